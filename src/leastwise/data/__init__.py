@@ -1,0 +1,1 @@
+"""Files, frames and arrays as blocks of numbers; terms; folds."""

@@ -1,0 +1,122 @@
+"""A table, wherever it lies, is typed columns and a list of parts that can each be read alone."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leastwise.errors import unknown
+
+Array: TypeAlias = NDArray[Any]
+Kind: TypeAlias = Literal["number", "boolean", "text", "date"]
+
+FLOAT64_ROUNDING = 2.0**-53
+
+
+class Column(NamedTuple):
+    """How a column is stored. `rounding` is the relative rounding error of its values."""
+
+    kind: Kind
+    rounding: float = FLOAT64_ROUNDING
+
+
+class Labels(NamedTuple):
+    """Text as codes into a list of distinct levels, not all of which need occur. -1 is missing."""
+
+    codes: Array
+    levels: Sequence[str]
+
+
+Values: TypeAlias = Array | Labels
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive rows of some columns, in memory. Its arrays may be the user's: never write.
+
+    A text column is `Labels`. Any other is a 1-D array of some real dtype with NaN for missing:
+    booleans are 0 and 1, and dates are seconds since 1970. Where columns lie side by side in one
+    2-D array, `side_by_side` returns a view of those named, to save gathering them.
+    """
+
+    start: int
+    rows: int
+    values: Mapping[str, Values]
+    side_by_side: Callable[[Sequence[str]], Array | None] = lambda names: None
+
+    def numbers(self, name: str) -> Array:
+        """A column that is not text."""
+        values = self.values[name]
+        assert not isinstance(values, Labels), f"{name} is text"
+        return values
+
+    def labels(self, name: str) -> Labels:
+        """Any column as labels. Numbers are spelt by `spell`, and listed in rising order."""
+        values = self.values[name]
+        if isinstance(values, Labels):
+            return values
+        distinct, codes = np.unique(values, return_inverse=True)
+        if len(distinct) and distinct[-1] != distinct[-1]:
+            codes[codes == len(distinct) - 1] = -1
+            distinct = distinct[:-1]
+        return Labels(codes, [spell(value) for value in distinct])
+
+
+def spell(value: Any) -> str:
+    """A number as the name of a level, the same in every dtype.
+
+    >>> spell(np.float32(0.1)), spell(3.0), spell(np.int8(3)), spell(True)
+    ('0.1', '3', '3', '1')
+    """
+    return str(int(value)) if float(value).is_integer() else str(value)
+
+
+class Part(Protocol):
+    """A run of rows that can be read again and again, from any thread."""
+
+    @property
+    def start(self) -> int: ...
+
+    @property
+    def rows(self) -> int: ...
+
+    def read(self, names: Sequence[str]) -> Block:
+        """The part's rows, with at least the named columns."""
+        ...
+
+
+@dataclass(frozen=True)
+class Table:
+    """An opened table. It has at least one part, and its parts cover the rows in order.
+
+    `name` is what messages call it, `notes` say how it was read, and `locate` words the place of a
+    row (counted from 0) for a message, such as "cars.csv, line 12".
+    """
+
+    name: str
+    columns: Mapping[str, Column]
+    parts: Sequence[Part]
+    notes: tuple[str, ...] = ()
+    locate: Callable[[int], str] = lambda row: f"row {row}"
+
+    @property
+    def rows(self) -> int:
+        return self.parts[-1].start + self.parts[-1].rows
+
+    def column(self, name: str) -> Column:
+        """A column by its name, or an error that suggests the nearest."""
+        if name not in self.columns:
+            raise unknown("column", name, self.columns, self.name)
+        return self.columns[name]
+
+
+def spans(rows: int, columns: int) -> list[slice]:
+    """Cut rows in memory into equal parts of about a million values.
+
+    The cut depends on the shape alone, never on the machine, so that results are reproducible.
+    """
+    count = -(-rows // max(2**12, min(2**17, 2**20 // max(columns, 1))))
+    count = count + count % 2 if count > 1 else 1
+    return [slice(rows * i // count, rows * (i + 1) // count) for i in range(count)]

@@ -1,0 +1,1 @@
+"""The error budget, the verdict, advice and checks."""

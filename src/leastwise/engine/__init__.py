@@ -1,0 +1,1 @@
+"""The one map-and-merge loop, and the means to run it fast."""

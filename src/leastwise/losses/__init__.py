@@ -1,0 +1,1 @@
+"""Each loss once: its value and derivatives."""

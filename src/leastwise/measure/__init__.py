@@ -1,0 +1,1 @@
+"""Metrics, their intervals, paired comparisons and images."""

@@ -1,0 +1,1 @@
+"""Text, HTML and plots from finished results. No statistic is computed here."""

@@ -1,0 +1,1 @@
+"""scikit-learn estimators, as thin fronts on the models."""

@@ -1,0 +1,1 @@
+"""Least squares, coordinate descent, Newton's method and gradient descent."""

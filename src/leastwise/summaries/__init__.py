@@ -1,0 +1,1 @@
+"""Statistics that absorb a block of rows and merge with one another."""

@@ -1,0 +1,1 @@
+"""Cross-validation and curves, against a small model protocol."""

@@ -10,28 +10,31 @@ from typing import Any, Generic, ParamSpec, TypeVar
 
 Arguments = ParamSpec("Arguments")
 Outcome = TypeVar("Outcome")
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 _lock = threading.RLock()
-_registered: set[FunctionType] = set()
+_registered: set[Any] = set()
+_scalar_forms: dict[Any, Any] = {}
 
 
 class Kernel(Generic[Arguments, Outcome]):
     """A function that is compiled when first called, and releases the GIL while it runs.
 
-    It may call any plain function of this package by its global name (`square` or
-    `squared.value`); those are compiled with it. `plain` is the uncompiled text.
+    It may call any plain function of its package by a global name (`square` or `squared.value`):
+    those are inlined, and take its fast-math flags. It may also call another kernel, which keeps
+    its own flags. `plain` is the uncompiled text.
     """
 
     def __init__(self, plain: Callable[Arguments, Outcome], fastmath: frozenset[str]) -> None:
         update_wrapper(self, plain)
         self.plain = plain
-        self._fastmath = fastmath
+        self.fastmath = fastmath
         self._compiled: Callable[Arguments, Outcome] | None = None
 
     def __call__(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Outcome:
         if self._compiled is None:
             with _lock:
-                self._compiled = self._compiled or _compile(self.plain, self._fastmath)
+                self._compiled = self._compiled or _compile(self)
         return self._compiled(*args, **kwargs)
 
     def __reduce__(self) -> str:
@@ -48,40 +51,76 @@ def kernel(*fastmath: str) -> Callable[[Callable[Arguments, Outcome]], Kernel[Ar
     return lambda plain: Kernel(plain, frozenset(fastmath))
 
 
-def _compile(plain: Any, fastmath: frozenset[str]) -> Any:
-    import numba
-    from numba.extending import register_jitable
+def compiled_as(scalar_form: Callable[..., Any]) -> Callable[[Function], Function]:
+    """Decorate a function of arrays, so that kernels use another text for it, on scalars.
 
-    helpers = _helpers(plain, set())
-    for helper in helpers - _registered:
-        register_jitable(error_model="numpy")(helper)
-    _registered.update(helpers)
+    This is for the few steps that cannot be spelt one way for both. The scalar form is never
+    reassociated, whatever flags the calling kernel has.
+    """
+
+    def register(array_form: Function) -> Function:
+        _scalar_forms[array_form] = scalar_form
+        return array_form
+
+    return register
+
+
+def _compile(root: Kernel[Any, Any]) -> Any:
+    import numba
+
+    reached: dict[Any, str] = {}
+    _reach(root, reached)
+    for helper in reached.keys() - _registered:
+        _register(helper)
+    _registered.update(reached)
 
     # Numba's cache watches only the kernel's own file, but is filed under the function's name.
-    files = sorted({function.__code__.co_filename for function in helpers | {plain}})
-    stamp = zlib.crc32(b"".join(Path(file).read_bytes() for file in files))
+    files = sorted({_text(helper).__code__.co_filename for helper in reached} | {__file__})
+    sources = [Path(file).read_bytes() for file in files if Path(file).is_file()]
+    stamp = zlib.crc32(b"".join(sources) + "".join(sorted(reached.values())).encode())
+    plain = _text(root)
     named = FunctionType(plain.__code__, plain.__globals__, argdefs=plain.__defaults__)
     named.__qualname__ = f"{plain.__qualname__}_{stamp:08x}"
-    options = {"nogil": True, "fastmath": set(fastmath) or False, "error_model": "numpy"}
+    options = {"nogil": True, "fastmath": set(root.fastmath) or False, "error_model": "numpy"}
     try:
         return numba.njit(named, cache=True, **options)
     except RuntimeError:  # no folder is writable
         return numba.njit(named, **options)
 
 
-def _helpers(function: FunctionType, found: set[FunctionType]) -> set[FunctionType]:
-    """This package's plain functions that `function` reaches through global names."""
-    names = set(_names(function.__code__))
-    reached = [function.__globals__.get(name) for name in names]
-    for module in [value for value in reached if isinstance(value, ModuleType)]:
-        reached += [vars(module).get(name) for name in names]
-    for value in reached:
-        if not isinstance(value, FunctionType) or value in found:
-            continue
-        if value.__module__.startswith("leastwise."):
-            found.add(value)
-            _helpers(value, found)
-    return found
+def _text(helper: Any) -> FunctionType:
+    """The function that Numba compiles for a helper."""
+    text = helper.plain if isinstance(helper, Kernel) else _scalar_forms.get(helper, helper)
+    assert isinstance(text, FunctionType)
+    return text
+
+
+def _register(helper: Any) -> None:
+    from numba.extending import overload
+
+    # A loop that still holds a call is not vectorised.
+    options: dict[str, Any] = {"error_model": "numpy", "forceinline": True}
+    if isinstance(helper, Kernel):
+        options |= {"fastmath": set(helper.fastmath) or False, "forceinline": False}
+    elif helper in _scalar_forms:
+        options["fastmath"] = {"contract"}
+    overload(helper, jit_options=options, strict=False)(lambda *args, **kwargs: _text(helper))
+
+
+def _reach(helper: Any, reached: dict[Any, str]) -> None:
+    """Add a helper and those that it calls, each with the constants that Numba freezes into it."""
+    text = _text(helper)
+    names = sorted(set(_names(text.__code__)))
+    packages = ("leastwise", text.__module__.partition(".")[0])
+    values = [text.__globals__.get(name) for name in names]
+    for module in [value for value in values if isinstance(value, ModuleType)]:
+        if module.__name__.partition(".")[0] in packages:
+            values += [vars(module).get(name) for name in names]
+    reached[helper] = repr([value for value in values if isinstance(value, int | float | tuple)])
+    for value in values:
+        callable_anew = isinstance(value, FunctionType | Kernel) and value not in reached
+        if callable_anew and value.__module__.partition(".")[0] in packages:
+            _reach(value, reached)
 
 
 def _names(code: CodeType) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """The files and reading flags of every command that takes a table."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -14,13 +14,24 @@ Files = Annotated[
 ]
 
 
+def _flag(metavar: str, help: str) -> Any:
+    return Option(metavar=metavar, help=help, show_default=False)
+
+
 @dataclass(frozen=True)
 class Reading:
-    na: Annotated[
-        list[str] | None, Option(metavar="CODE", help="Another code for a missing value.")
-    ] = None
+    na: Annotated[list[str] | None, _flag("CODE", "Another code for a missing value.")] = None
+    text: Annotated[list[str] | None, _flag("COLUMN", "Read a column as labels.")] = None
+    decimal: Annotated[str | None, _flag(".|,", "The decimal mark.")] = None
+    dates: Annotated[str | None, _flag("dmy|mdy", "The order in dates like 01/02/2024.")] = None
+    separator: Annotated[str | None, _flag("CHAR", "What separates fields, or tab, or space.")] = (
+        None
+    )
+    header: Annotated[int | None, _flag("LINE", "The line of column names; 0 for none.")] = None
+    sheet: Annotated[str | None, _flag("NAME", "The sheet of a workbook.")] = None
+    encoding: Annotated[str | None, _flag("NAME", "Unless UTF-8, UTF-16 or cp1252.")] = None
 
     def open(self, files: list[str]) -> "Table":
         from leastwise.data.opening import read
 
-        return read(files, na=self.na or ())
+        return read(files, **asdict(self))

@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from leastwise.data.table import Array, Block, Column, Labels, Table, Values, spans
 
 
+@lru_cache
 def number_column(dtype: np.dtype[np.generic]) -> Column:
     """How a column of a real dtype is stored."""
     if dtype.kind == "f" and dtype.itemsize < 8:
@@ -33,15 +35,36 @@ def matrix_table(matrix: Array, names: Sequence[str] | None = None, name: str = 
     return Table(name or "the array", dict.fromkeys(names, number_column(matrix.dtype)), parts)
 
 
-def columns_table(values: Mapping[str, Values], columns: Mapping[str, Column], name: str) -> Table:
-    """One or more columns of equal length, each in the form that a `Block` holds."""
-    first = next(iter(values.values()))
-    rows = len(first.codes if isinstance(first, Labels) else first)
+def columns_table(values: Mapping[str, Any], columns: Mapping[str, Column], name: str) -> Table:
+    """One or more columns of equal length, each in the form that a `Block` holds, or of Arrow."""
+    rows = length(next(iter(values.values())))
+    cuts = spans(rows, len(values))
+    if len(cuts) == 1:
+        return Table(name, columns, [_ColumnsPart(0, rows, values)])
     parts = [
-        _ColumnsPart(span.start, span.stop - span.start, values)
-        for span in spans(rows, len(values))
+        _ColumnsPart(
+            span.start, span.stop - span.start, {key: take(values[key], span) for key in values}
+        )
+        for span in cuts
     ]
     return Table(name, columns, parts)
+
+
+def sparse_table(matrix: Any) -> Table:
+    """A SciPy sparse matrix, of which one part at a time is made dense."""
+    matrix = matrix.reshape(-1, 1).tocsr() if matrix.ndim == 1 else matrix.tocsr()
+    names = default_names(matrix.shape[1])
+    positions = {column: position for position, column in enumerate(names)}
+    step = max(64, 2**22 // max(1, len(names)))
+    parts = [
+        _SparsePart(start, min(step, matrix.shape[0] - start), matrix, positions)
+        for start in range(0, max(1, matrix.shape[0]), step)
+    ]
+    return Table("the matrix", dict.fromkeys(names, number_column(matrix.dtype)), parts)
+
+
+def length(values: Values) -> int:
+    return len(values.codes if isinstance(values, Labels) else values)
 
 
 def take(values: Values, rows: slice | Array) -> Values:
@@ -81,11 +104,51 @@ class _MatrixPart:
 
 
 @dataclass(frozen=True)
+class _SparsePart:
+    start: int
+    rows: int
+    matrix: Any
+    positions: Mapping[str, int]
+
+    def read(self, names: Sequence[str]) -> Block:
+        dense = _Matrix(self.matrix[self.start : self.start + self.rows].toarray(), self.positions)
+        return Block(self.start, self.rows, dense, dense.side_by_side)
+
+
+@dataclass(frozen=True)
 class _ColumnsPart:
     start: int
     rows: int
-    values: Mapping[str, Values]
+    values: Mapping[str, Any]
 
     def read(self, names: Sequence[str]) -> Block:
-        span = slice(self.start, self.start + self.rows)
-        return Block(self.start, self.rows, {name: take(self.values[name], span) for name in names})
+        values = {name: self.values[name] for name in names}
+        for name, column in values.items():
+            if not isinstance(column, np.ndarray | Labels):
+                from leastwise.data.arrow import numbers_of
+
+                values[name] = numbers_of(column)
+        return columns_block(self.start, self.rows, values)
+
+
+def columns_block(start: int, rows: int, values: Mapping[str, Values]) -> Block:
+    """A block of separate columns, some of which may be views of one 2-D array."""
+    return Block(start, rows, values, lambda names: _joined([values.get(name) for name in names]))
+
+
+def _joined(columns: Sequence[Any]) -> Array | None:
+    """Columns as one view, where they lie evenly spaced in the same array."""
+    base = getattr(columns[0], "base", None) if len(columns) > 1 else None
+    if base is None or any(getattr(column, "base", None) is not base for column in columns):
+        return None
+    first = columns[0]
+    addresses = [column.ctypes.data for column in columns]
+    step = addresses[1] - addresses[0]
+    if step <= 0 or any(
+        (address, column.strides, column.dtype)
+        != (addresses[0] + i * step, first.strides, first.dtype)
+        for i, (address, column) in enumerate(zip(addresses, columns, strict=True))
+    ):
+        return None
+    shape, strides = (len(first), len(columns)), (first.strides[0], step)
+    return np.lib.stride_tricks.as_strided(first, shape, strides, writeable=first.flags.writeable)

@@ -92,7 +92,8 @@ class Table:
     """An opened table. It has at least one part, and its parts cover the rows in order.
 
     `name` is what messages call it, `notes` say how it was read, and `locate` words the place of a
-    row (counted from 0) for a message, such as "cars.csv, line 12".
+    row (counted from 0) for a message, such as "cars.csv, line 12". `sources` are the files that
+    it came from, which no output may replace.
     """
 
     name: str
@@ -100,6 +101,7 @@ class Table:
     parts: Sequence[Part]
     notes: tuple[str, ...] = ()
     locate: Callable[[int], str] = lambda row: f"row {row}"
+    sources: tuple[str, ...] = ()
 
     @property
     def rows(self) -> int:

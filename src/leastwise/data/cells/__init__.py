@@ -1,0 +1,1 @@
+"""What the cells of a column hold, when they come as text."""

@@ -1,0 +1,283 @@
+"""CSV and its kin: settle the dialect from the first rows, then parse the file piece by piece."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache, partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from leastwise.data import arrow
+from leastwise.data.arrow import Arrow
+from leastwise.data.cells.numbers import MARKS, number_in, number_shaped, shape_of
+from leastwise.data.cells.survey import MISSING, Typed
+from leastwise.data.files import text as pieces
+from leastwise.data.files.chunks import Cells, Findings
+from leastwise.data.files.layout import Layout, find_layout, footer, sample
+from leastwise.data.files.records import Row, last_record_end, records, well_quoted
+from leastwise.data.files.text import LINE_END, TAIL_BYTES, Piece, Text, last_line_end
+from leastwise.data.options import Options
+from leastwise.data.table import Array
+from leastwise.errors import LeastwiseError, counted
+
+# In order of preference: commas may be decimal marks, but the others are seldom anything else.
+_SEPARATORS = "\t;|,"
+_PLAIN = {
+    mark: re.compile(rf"-?([0-9]{{1,16}}|[0-9]*[{mark}][0-9]+)([eE][-+]?[0-9]+)?") for mark in MARKS
+}
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How to parse any piece of a file. `plain` columns are expected to hold bare numbers."""
+
+    separator: str
+    names: Sequence[str]
+    named: int  # how many fields the header has; more are allowed only if they are empty
+    fields: int  # how many a row usually has
+    mark: str
+    plain: Collection[str]
+    missing: Sequence[str]
+
+
+@dataclass(frozen=True, eq=False)
+class DelimitedChunk:
+    piece: Piece
+    dialect: Dialect
+
+    @property
+    def size(self) -> int:
+        return self.piece.size
+
+    def cells(self, as_text: Collection[str]) -> Cells:
+        """Parse by the fastest means that the piece allows."""
+        data, dialect = self.piece.data(), self.dialect
+        plain = {name for name in dialect.plain if name not in as_text}
+        quoted = b'"' in data
+        columns = None
+        regular = not quoted or (
+            well_quoted(data, dialect.separator, len(data)) and data.count(b'"') % 2 == 0
+        )
+        if regular and dialect.separator != " ":
+            columns = plain and self._by_arrow(data, plain, quoted)
+            columns = columns or self._by_arrow(data, (), quoted)
+        columns = columns or self._by_python(data)
+        rows = len(columns[dialect.names[0]])
+        for name in plain:
+            columns[name] = _as_numbers(columns[name], dialect)
+        return Cells(rows, columns, partial(self._locate, rows))
+
+    def _by_arrow(
+        self, data: bytes, plain: Collection[str], quoted: bool
+    ) -> dict[str, Arrow] | None:
+        dialect = self.dialect
+        names = [*dialect.names, *(f"\0{i}" for i in range(len(dialect.names), dialect.fields))]
+        names = names[: dialect.fields]
+        try:
+            table = csv.read_csv(
+                pa.BufferReader(data),
+                csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+                csv.ParseOptions(
+                    delimiter=dialect.separator,
+                    quote_char='"' if quoted else False,
+                    newlines_in_values=quoted,
+                ),
+                csv.ConvertOptions(
+                    column_types={
+                        n: pa.float64() if n in plain else pa.large_string() for n in names
+                    },
+                    null_values=dialect.missing,
+                    decimal_point=dialect.mark,
+                    check_utf8=False,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        columns = dict(zip(names, map(arrow.whole, table.columns), strict=True))
+        if not all(_blank(columns.pop(name)).all() for name in names[dialect.named :]):
+            return None
+        empty = np.ones(len(table), bool)
+        for name in sorted(columns, key=lambda name: name not in plain):
+            empty &= _blank(columns[name])
+            if not empty.any():
+                return columns
+        # Among numbers, a row of missing values cannot be told from an empty row.
+        kept = arrow.from_numpy(~empty)
+        return None if plain else {name: column.filter(kept) for name, column in columns.items()}
+
+    def _by_python(self, data: bytes) -> dict[str, Arrow]:
+        names = self.dialect.names[: min(self.dialect.named, self.dialect.fields)]
+        cells = [row.cells[: len(names)] for row in self._rows(data)]
+        columns = zip(*cells, strict=True) if cells else [()] * len(names)
+        return {name: arrow.from_strings(c) for name, c in zip(names, columns, strict=True)}
+
+    def _rows(self, data: bytes) -> Iterator[Row]:
+        piece, dialect = self.piece, self.dialect
+        least = min(dialect.named, dialect.fields)
+        for row in records(data.decode(), dialect.separator, piece.name, piece.line):
+            if len(row.cells) >= least and not "".join(row.cells[least:]).strip():
+                yield row
+            elif not row.cells[0].startswith("# "):
+                raise _ragged(piece.name, row, dialect.named, dialect.separator)
+
+    def _locate(self, rows: int, row: int) -> str:
+        piece = self.piece
+        line = piece.line + row if rows == piece.lines else _lines_of(self)[row]
+        return f"{piece.name}, line {line}"
+
+
+@lru_cache(maxsize=2)
+def _lines_of(chunk: DelimitedChunk) -> list[int]:
+    return [row.line for row in chunk._rows(chunk.piece.data())]
+
+
+def _blank(column: Arrow) -> Array:
+    if pa.types.is_floating(column.type):
+        return arrow.to_numpy(column.is_null())
+    return np.logical_not(arrow.to_numpy(pc.binary_length(pc.ascii_trim_whitespace(column))))
+
+
+def _as_numbers(column: Arrow, dialect: Dialect) -> Arrow | Typed:
+    """A column of bare numbers as `Typed`. Any other is left for a survey."""
+    if not pa.types.is_floating(column.type):
+        # A failed cast is slow, but a survey is slower.
+        if dialect.mark != ".":
+            return column
+        try:
+            absent = arrow.to_numpy(pc.is_in(column, arrow.from_strings(dialect.missing)))
+            present = column.take(arrow.from_numpy(np.arange(len(column)), absent))
+            column = present.cast(pa.float64())
+        except pa.ArrowInvalid:
+            return column
+    values = arrow.to_numpy(column)
+    fractional = any((np.trunc(some) < some).any() for some in (values[:64], abs(values)))
+    return Typed(values, (dialect.mark,) if fractional else MARKS)
+
+
+def _ragged(name: str, row: Row, named: int, separator: str) -> LeastwiseError:
+    advice = "Add the missing ones, even if empty"
+    if len(row.cells) > named:
+        advice = f"Put quotes around any value that holds a {separator!r}"
+    return LeastwiseError(
+        f"{name}, line {row.line} has {counted(len(row.cells), 'field')}, but the header has "
+        f"{named:,}. {advice}. If the header or the separator was mistaken, give --header or "
+        "--separator."
+    )
+
+
+def _separator(head: str) -> str:
+    """The separator that gives the most lines the same number of fields."""
+    lines = re.split(r"[\r\n]+", re.sub(r'(?<![^\s,;|])"[^"]*(?:""[^"]*)*"', "q", head[: 2**18]))
+    lines = [line for line in lines if line.strip() and not line.startswith("# ")][:120]
+
+    def agreement(separator: str) -> int:
+        counts = Counter(line.rstrip(separator).count(separator) for line in lines)
+        return max((lines for count, lines in counts.items() if count), default=0)
+
+    def presence(separator: str) -> tuple[int, int]:
+        return sum(separator in line for line in lines), agreement(separator)
+
+    best = max(_SEPARATORS, key=presence)
+    fields = [line.split() for line in lines[len(lines) // 2 :]]
+    spaced = len({len(row) for row in fields}) == 1 and len(fields[0]) > 1
+    if 2 * presence(best)[0] < len(lines) and spaced:
+        whole = any(number_in(" ".join(row)[:60]) is not None for row in fields)
+        if not whole and all(any(_PLAIN["."].fullmatch(cell) for cell in row) for row in fields):
+            return " " if len(lines[0].split()) > 1 else best
+    split = [line for line in lines if best in line]
+    if (
+        best == ","
+        and lines[:1] != split[:1]
+        and all(number_in(line[:60]) is not None for line in split)
+    ):
+        return ";"  # one column, with decimal commas
+    return best if split else ","
+
+
+def _head_rows(head: str, separator: str, text: Text, options: Options) -> list[Row]:
+    def rows() -> Iterator[Row]:
+        found = 0
+        try:
+            for found, row in enumerate(records(head, separator, text.name, text.line), 1):  # noqa: B007
+                yield row
+        except LeastwiseError:
+            # The head may end inside quotes. A real fault is met again when its piece is parsed.
+            if found < 2:
+                raise
+
+    return sample(rows(), options.header)
+
+
+def _mark(body: Sequence[Row], separator: str, options: Options) -> str | None:
+    """The decimal mark that the first rows show, or that the separator implies."""
+    if options.decimal:
+        return options.decimal
+    shapes = {shape_of(cell.strip()[:60]) for row in body for cell in row.cells}
+    numbers = filter(None, map(number_shaped, shapes))
+    shown = {mark for number in numbers if len(number.plain) == 1 for mark in number.plain}
+    if (
+        not shown
+        and separator != ";"
+        and not any("," in shape for shape in shapes if number_shaped(shape))
+    ):
+        return "."
+    return shown.pop() if len(shown) == 1 else None
+
+
+def _dialect(layout: Layout, names: Sequence[str], separator: str, options: Options) -> Dialect:
+    widths = Counter(len(row.cells) for row in layout.body)
+    needed = max((j + 1 for j, name in enumerate(layout.names) if name), default=1)
+    fields = max([needed, *(width for width, _ in widths.most_common(1))])
+    mark, missing = _mark(layout.body, separator, options), (*MISSING, *options.na)
+    body = [row.cells for row in layout.body if len(row.cells) == fields]
+    plain = {
+        name
+        for name, cells in zip(names, zip(*body, strict=True), strict=False)
+        if mark and all(c in missing or _PLAIN[mark].fullmatch(c.strip()) for c in cells)
+    }
+    return Dialect(separator, names, len(names), fields, mark or ".", plain, missing)
+
+
+def open_delimited(
+    text: Text, options: Options, findings: Findings
+) -> tuple[Sequence[str], Iterator[DelimitedChunk]]:
+    """A file's column names, and its chunks."""
+    head = text.head(2**20)
+    declared = re.match(r'"?sep=([ -~\t])"?[,;]*(\r\n?|\n)', head, re.IGNORECASE)
+    if declared:
+        head = head[declared.end() :]
+        text.skip_to(2)
+    separator = options.separator or (declared[1] if declared else _separator(head))
+    layout = find_layout(_head_rows(head, separator, text, options), options, text.name)
+    if not layout.header and layout.above and options.header is None:
+        title = layout.above[-1]
+        if title.line + 1 == layout.start and len(title.cells) > 1 and title.cells[0][:1] != "#":
+            raise _ragged(text.name, layout.body[0], len(title.cells), separator)
+    dialect = _dialect(layout, findings.named(layout.names), separator, options)
+    findings.semicolons |= separator == ";"
+    text.notes += layout.notes
+    text.skip_to(layout.start)
+
+    def table_end(data: bytes, encoding: str) -> int:
+        start = last_line_end(data, max(0, len(data) - TAIL_BYTES))
+        starts = [start, *(end.end() for end in LINE_END.finditer(data, start))]
+        tail: list[Row] = []
+        for line, (at, end) in enumerate(zip(starts, [*starts[1:], len(data)], strict=True)):
+            with suppress(LeastwiseError):
+                tail += records(data[at:end].decode(encoding, "replace"), separator, "", line)
+        count, notes = footer(tail[-40:], layout)
+        end = starts[tail[-count].line] if count else len(data)
+        if data.count(b'"', end) % 2:  # the last lines are the end of a quoted value
+            return len(data)
+        text.notes += notes
+        return end
+
+    # A piece of a wide table still needs enough rows to be worth a summary.
+    size = min(max(pieces.PIECE_BYTES, len(dialect.names) * pieces.PIECE_BYTES >> 8), 2**25)
+    found = text.pieces(partial(last_record_end, separator), table_end, size)
+    return [name for name in layout.names if name], (DelimitedChunk(p, dialect) for p in found)

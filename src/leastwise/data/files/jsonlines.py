@@ -1,0 +1,139 @@
+"""JSON Lines, and a JSON array of records. The fields of nested objects are named a.b."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.json
+
+from leastwise.data import arrow
+from leastwise.data.cells.survey import Typed, tidy
+from leastwise.data.files.chunks import Cells, from_arrow
+from leastwise.data.files.layout import MOST_COLUMNS
+from leastwise.data.files.text import Piece, Text
+from leastwise.errors import LeastwiseError
+
+DEEPEST = 32
+
+_BETWEEN = re.compile(r"(?:[\s,\[\]]+|(?://|```)[^\r\n]*)*+")
+
+
+@dataclass(frozen=True)
+class JsonChunk:
+    piece: Piece
+
+    @property
+    def size(self) -> int:
+        return self.piece.size
+
+    def cells(self, as_text: Collection[str]) -> Cells:
+        data, piece = self.piece.data(), self.piece
+        # PyArrow gets only flat records, one to a line: deep nesting overflows its stack.
+        if b"[" not in data and data.count(b"{") == piece.lines and not as_text:
+            options = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
+            first = data[: data.find(b"}")].count(b":")
+            if first * piece.lines <= 2 * data.count(b":") <= 4 * first * piece.lines:
+                try:
+                    table = pyarrow.json.read_json(pa.BufferReader(data), options)
+                except pa.ArrowInvalid:
+                    pass
+                else:
+                    columns = {
+                        tidy(name): from_arrow(column, False)
+                        for name, column in zip(table.column_names, table.columns, strict=True)
+                    }
+                    if len(table) == piece.lines and len(columns) == table.num_columns:
+                        lines = range(piece.line, piece.line + piece.lines)
+                        return Cells(len(table), columns, partial(_place, piece.name, lines))
+        return self._by_python(data.decode(), as_text)
+
+    def _by_python(self, text: str, as_text: Collection[str]) -> Cells:
+        fields: dict[str, dict[int, Any]] = {}
+        lines: list[int] = []
+        for line, record in self._records(text):
+            for name, value in record:
+                fields.setdefault(name, {})[len(lines)] = value
+            lines.append(line)
+            if len(fields) > MOST_COLUMNS or len(fields) * len(lines) > 2**26:
+                raise LeastwiseError(
+                    f"{self.piece.name}, line {line}: the records have {len(fields):,} different "
+                    "fields so far, which is too many for a table."
+                )
+        columns: dict[str, Any] = {}
+        for name, values in fields.items():
+            cells = [values.get(row) for row in range(len(lines))]
+            if name not in as_text and set(map(type, cells)) <= {float, type(None)}:
+                columns[tidy(name)] = Typed(np.array(cells, float))
+            else:
+                columns[tidy(name)] = arrow.from_strings([_spelt(cell) for cell in cells])
+        return Cells(len(lines), columns, partial(_place, self.piece.name, np.array(lines)))
+
+    def _records(self, text: str) -> Iterator[tuple[int, list[tuple[str, Any]]]]:
+        decoder = json.JSONDecoder(object_pairs_hook=tuple, parse_int=_integer)
+        at, line = 0, self.piece.line
+        while (between := _BETWEEN.match(text, at)) and between.end() < len(text):
+            start = between.end()
+            line += _breaks(text, at, start)
+            try:
+                record, at = decoder.raw_decode(text, start)
+                if not isinstance(record, tuple):
+                    raise ValueError('a record must be an object, such as {"x": 1}')
+                flat = list(_flatten(record))
+                if len(dict(flat)) < len(flat):
+                    repeated = Counter(name for name, _ in flat).most_common(1)[0][0]
+                    raise ValueError(f"the field {repeated!r} is given twice")
+            except json.JSONDecodeError as error:
+                end = len(text[: error.pos].rstrip())
+                place = f"{self.piece.name}, line {line + _breaks(text, start, end)}"
+                raise LeastwiseError(f"{place} is not valid JSON: {error.msg}.") from None
+            except (ValueError, RecursionError) as error:
+                deep = isinstance(error, RecursionError)
+                reason = f"the record is nested over {DEEPEST} deep" if deep else error
+                raise LeastwiseError(f"{self.piece.name}, line {line}: {reason}.") from None
+            yield line, flat
+            line += _breaks(text, start, at)
+
+
+def _place(name: str, lines: Any, row: int) -> str:
+    return f"{name}, line {lines[row]}"
+
+
+def _breaks(text: str, start: int, end: int) -> int:
+    return text.count("\n", start, end) or text.count("\r", start, end)
+
+
+def _integer(digits: str) -> float | str:
+    return float(digits) if len(digits) <= 16 else digits
+
+
+def _flatten(pairs: Any, prefix: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
+    if depth > DEEPEST:
+        raise RecursionError
+    for name, value in pairs:
+        if isinstance(value, tuple):
+            yield from _flatten(value, f"{prefix}{name}.", depth + 1)
+        else:
+            yield prefix + name, value
+
+
+def _spelt(value: Any) -> str:
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    return "" if value is None else value if isinstance(value, str) else json.dumps(value)
+
+
+def _last_record_end(data: bytes, limit: int) -> int:
+    """The end of the last record before `limit`, whether records take one line or several."""
+    opening = re.compile(rb"[\r\n]([ \t]*)\{|\A([ \t]*)\{").search(data)
+    indent = (opening[1] or opening[2] or b"") if opening else b""
+    return max(data.rfind(end + indent + b"{", 0, limit) for end in (b"\n", b"\r")) + 1
+
+
+def open_json(text: Text) -> Iterator[JsonChunk]:
+    return map(JsonChunk, text.pieces(_last_record_end))

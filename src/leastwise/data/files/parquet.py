@@ -1,0 +1,241 @@
+"""Parquet files, whose parts read their own rows of just the columns asked for."""
+
+import threading
+from collections import OrderedDict, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from leastwise.data import arrow
+from leastwise.data.arrow import Arrow
+from leastwise.data.cells.settling import Ruling, settle
+from leastwise.data.cells.survey import Evidence, Survey, labels_of
+from leastwise.data.files.chunks import Cells, from_arrow, locator
+from leastwise.data.files.sources import Source, explained
+from leastwise.data.options import Options
+from leastwise.data.table import Block, Column, Table, Values
+from leastwise.engine.threads import map_in_order, thread_count
+from leastwise.errors import LeastwiseError
+
+PART_VALUES = 2**21
+#: A column that is labels in this many rows is labels, and the rest are not examined.
+SAMPLE_ROWS = 2**18
+
+
+@lru_cache(maxsize=8)
+def _metadata(source: Source) -> Any:
+    from pyarrow.parquet import read_metadata
+
+    with source.open() as file:
+        return read_metadata(file)
+
+
+def _reader(source: Source, file: Any) -> Any:
+    from pyarrow.parquet import ParquetFile
+
+    # With a buffer, a column is read page by page rather than a row group at once.
+    return ParquetFile(
+        file,
+        metadata=_metadata(source),
+        buffer_size=2**18,
+        pre_buffer=False,
+        page_checksum_verification=True,
+    )
+
+
+class _Cursor:
+    """A large row group can only be read from its start, so its parts share one reader."""
+
+    _open: "OrderedDict[object, _Cursor]" = OrderedDict()  # noqa: RUF012
+    _guard = threading.Lock()
+
+    def __init__(self) -> None:
+        self._lock, self._next = threading.Lock(), 0
+        self._batches: Iterator[Arrow] | None = None
+        self._early: dict[int, Arrow] = {}
+
+    @classmethod
+    def batch(cls, run: "Run", names: Sequence[str]) -> Arrow:
+        key = run.source, run.groups, tuple(names)
+        with cls._guard:
+            cursor = cls._open[key] = cls._open.pop(key) if key in cls._open else cls()
+            if len(cls._open) > 2 + thread_count() // 4:
+                cls._open.popitem(last=False)
+        return cursor._take(run, names)
+
+    def _take(self, run: "Run", names: Sequence[str]) -> Arrow:
+        wanted = run.offset // run.step
+        with self._lock:
+            if wanted not in self._early and (self._batches is None or wanted < self._next):
+                reader = _reader(run.source, run.source.handle())
+                self._batches, self._next = reader.iter_batches(run.step, run.groups, names), 0
+            batches, self._batches = self._batches, None  # a reader that fails is not kept
+            while wanted not in self._early:
+                assert batches
+                self._early[self._next] = next(batches, None)
+                self._early.pop(self._next - 2 * thread_count() - 1, None)
+                self._next += 1
+            if self._next * run.step < _metadata(run.source).row_group(run.groups[0]).num_rows:
+                self._batches = batches
+            return self._early.pop(wanted)
+
+
+@dataclass(frozen=True)
+class Run:
+    """Whole row groups or, where there is a `step`, that many rows of one from `offset` on."""
+
+    source: Source
+    groups: tuple[int, ...]
+    first: int
+    rows: int
+    size: int
+    folders: Mapping[str, str]
+    offset: int = 0
+    step: int = 0
+
+    def columns(self, names: Sequence[str]) -> dict[str, Arrow]:
+        stored = [name for name in names if name not in self.folders]
+        found = {}
+        if stored and self.rows:
+            with self.source.open() as file:
+                if self.step:
+                    table = _Cursor.batch(self, stored)
+                else:
+                    reader = _reader(self.source, file)
+                    table = reader.read_row_groups(self.groups, stored, use_threads=False)
+                if table is None or len(table) != self.rows:
+                    raise OSError("it is damaged, and holds fewer rows than it says")
+                for column in table.columns:
+                    column.validate(full=arrow.column_of(column.type) == Column("text"))
+            found = {name: table.column(name) for name in stored}
+        zeros = arrow.from_numpy(np.zeros(self.rows, np.int8))
+        for name in names:
+            if name in self.folders:
+                found[name] = arrow.from_strings([self.folders[name]]).take(zeros)
+        return {name: found[name] if name in found else pa.nulls(self.rows) for name in names}
+
+    def cells(self, as_text: Collection[str]) -> Cells:
+        columns = self.columns(
+            [name for name, kind in self.types().items() if arrow.column_of(kind)]
+        )
+        cells = {name: from_arrow(column, name in as_text) for name, column in columns.items()}
+        return Cells(self.rows, cells, self.locate)
+
+    def types(self) -> dict[str, Arrow]:
+        with explained(self.source.name):
+            schema = _metadata(self.source).schema.to_arrow_schema()
+        types = dict.fromkeys(self.folders, pa.string())
+        for name, stored in zip(schema.names, schema.types, strict=True):
+            if schema.names.count(name) > 1:
+                raise LeastwiseError(f"Two columns of {self.source.name} are called {name!r}.")
+            if not name.startswith("__index_level_"):  # pandas's row labels
+                types[name] = stored
+        return types
+
+    def locate(self, row: int) -> str:
+        return f"{self.source.name}, row {self.first + row + 1}"
+
+
+def runs_of(source: Source) -> list[Run]:
+    """A file in runs of about the same number of values, however its row groups are cut."""
+    metadata = _metadata(source)
+    step = max(2**10, min(2**17, PART_VALUES // max(1, metadata.num_columns)))
+    stored = set(metadata.schema.names)
+    folders = {key: value for key, value in source.folders if key not in stored}
+    runs: list[Run] = []
+    first = 0
+    for group in range(metadata.num_row_groups):
+        rows = metadata.row_group(group).num_rows
+        if rows > 2 * step:
+            runs += [
+                Run(source, (group,), first + at, min(step, rows - at), 0, folders, at, step)
+                for at in range(0, rows, step)
+            ]
+        elif runs and not runs[-1].step and runs[-1].rows + rows <= step:
+            runs[-1] = replace(
+                runs[-1], groups=(*runs[-1].groups, group), rows=runs[-1].rows + rows
+            )
+        elif rows:
+            runs.append(Run(source, (group,), first, rows, 0, folders))
+        first += rows
+    return runs or [Run(source, (), 0, 0, 0, folders)]
+
+
+@dataclass(frozen=True)
+class _Part:
+    start: int
+    rows: int
+    run: Run
+    styles: Mapping[str, str]  # for columns stored as text; "labels" are taken as they are written
+    options: Options
+
+    def read(self, names: Sequence[str]) -> Block:
+        values: dict[str, Values] = {}
+        for name, cells in self.run.columns(list(dict.fromkeys(names))).items():
+            style = self.styles.get(name)
+            if style is None:
+                values[name] = arrow.numbers_of(cells)
+            elif style == "labels":
+                values[name] = labels_of(cells, self.options)
+            else:
+                values[name] = Survey(cells, self.options).values(style)
+        return Block(self.start, self.rows, values)
+
+
+def parquet_table(
+    files: Sequence[Sequence[Run]], name: str, options: Options
+) -> tuple[Table, dict[str, Ruling]] | None:
+    """Files with the same names as one table, or None if they differ in a column's kind."""
+    stored: dict[str, set[Column | None]] = defaultdict(set)
+    styles = dict.fromkeys(options.text, "labels")
+    for runs in files:
+        for column, kind in runs[0].types().items():
+            stored[column] |= set() if pa.types.is_null(kind) else {arrow.column_of(kind)}
+            if pa.types.is_dictionary(kind):
+                styles[column] = "labels"
+    columns, notes = {}, []
+    for column, found in stored.items():
+        if None in found:
+            notes.append(f"{column} is left out: it holds neither numbers, dates nor text")
+        elif len({one.kind for one in found if one}) > 1:
+            return None
+        else:
+            coarsest = max(filter(None, found), default=Column("number"))
+            columns[column] = Column("text") if column in styles else coarsest
+    runs = [run for runs in files for run in runs if run.rows]
+    if not runs or not columns:
+        raise LeastwiseError(f"{name} has no rows of numbers, dates or text.")
+    starts = np.cumsum([0, *(run.rows for run in runs)]).tolist()
+    unread = [c for c in columns if columns[c].kind == "text" and c not in styles]
+    rulings = _examine(runs, starts, unread, options)
+    columns |= {column: Column(ruling.kind) for column, ruling in rulings.items()}
+    styles |= {column: ruling.style for column, ruling in rulings.items()}
+    parts = [
+        _Part(at, run.rows, run, styles, options) for at, run in zip(starts, runs, strict=False)
+    ]
+    locate = locator(starts, [run.locate for run in runs])
+    return Table(name, columns, parts, tuple(notes), locate), rulings
+
+
+def _examine(
+    runs: Sequence[Run], starts: Sequence[int], names: list[str], options: Options
+) -> dict[str, Ruling]:
+    """Settle the columns stored as text, reading on only in those that are not plainly labels."""
+    evidence = {name: Evidence() for name in names}
+
+    def survey(names: Sequence[str], run: Run) -> dict[str, Evidence]:
+        return {name: Survey(cells, options).evidence for name, cells in run.columns(names).items()}
+
+    early = sum(start < SAMPLE_ROWS for start in starts[:-1])
+    for some in (slice(early), slice(early, None)):
+        found = map_in_order(partial(survey, names), runs[some]) if names else ()
+        for start, seen in zip(starts[some], found, strict=False):
+            for name in seen:
+                evidence[name].absorb(seen[name], start)
+        rulings = settle(evidence, options)
+        names = [name for name in names if rulings[name].style != "text" or name in runs[0].folders]
+    return rulings

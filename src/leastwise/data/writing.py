@@ -1,0 +1,147 @@
+"""Write outputs whole or not at all, and never over an input."""
+
+import os
+import stat
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from leastwise.data.table import Labels, Values
+from leastwise.errors import LeastwiseError
+
+Pathlike = str | os.PathLike[str]
+
+_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
+_UNWRITTEN = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".zip", ".xz", ".feather")
+
+
+def check_output(path: Pathlike, inputs: Iterable[Pathlike] = ()) -> None:
+    """Refuse an output that cannot be written or is an input. Call it before a long job."""
+    path = os.path.expanduser(path)
+    for source in inputs:
+        with suppress(OSError):
+            if os.path.isfile(path) and os.path.samefile(path, source):
+                raise LeastwiseError(f"{path} is an input, and would be lost. Choose another name.")
+    if os.path.isdir(path):
+        raise LeastwiseError(f"{path} is a folder. Name a file to write.")
+    if not os.path.isdir(os.path.dirname(path) or "."):
+        raise LeastwiseError(f"Cannot write {path}: its folder does not exist.")
+    if os.path.exists(path) and not os.access(path, os.W_OK):
+        raise LeastwiseError(f"Cannot write {path}: it is read-only.")
+
+
+@contextmanager
+def atomic(path: Pathlike, inputs: Iterable[Pathlike] = ()) -> Iterator[BinaryIO]:
+    """A binary file that takes the place of `path` only if the block ends without an error.
+
+    `inputs` are the paths that must not be overwritten, such as a table's `sources`.
+    """
+    check_output(path, inputs)
+    path = os.path.expanduser(path)
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".{target.name[:50]}.{os.urandom(4).hex()}.tmp")
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device
+            with open(path, "wb") as file:
+                yield file
+            return
+        with open(draft, "xb") as file:
+            if target.exists():
+                draft.chmod(stat.S_IMODE(target.stat().st_mode))
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise LeastwiseError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+@contextmanager
+def table_writer(
+    path: Pathlike | None, inputs: Iterable[Pathlike] = ()
+) -> Iterator[Callable[[Mapping[str, Values]], None]]:
+    """A function that appends a block of named columns to CSV, TSV or Parquet, by the suffix.
+
+    With no path, or "-", CSV goes to standard output. A column is `Labels` or an array: NaN is
+    written as an empty cell, and `datetime64` as a date. Every block has the same columns.
+    """
+    import pyarrow as pa
+
+    suffixes = [suffix.lower() for suffix in Path(path or "-").suffixes]
+    codec = _CODECS[suffixes.pop()] if suffixes and suffixes[-1] in _CODECS else None
+    suffix = suffixes[-1] if suffixes else ""
+    if suffix in _UNWRITTEN:
+        raise LeastwiseError(f"Cannot write {path}: tables are written as .csv, .tsv or .parquet.")
+    parquet = suffix in (".parquet", ".pq")
+    with ExitStack() as stack:
+        if path is None or path == "-":
+            sys.stdout.flush()
+            sink: Any = sys.stdout.buffer
+            stack.callback(sink.flush)
+        else:
+            sink = stack.enter_context(atomic(path, inputs))
+        if codec:
+            # Closing the compressor closes its file, which `atomic` still needs.
+            twin = stack.enter_context(open(os.dup(sink.fileno()), "wb"))
+            sink = stack.enter_context(pa.CompressedOutputStream(twin, codec))
+        writer: Any = None
+
+        def write(block: Mapping[str, Values]) -> None:
+            nonlocal writer
+            names = list(block) if parquet else [_inert(name) for name in block]
+            table = pa.Table.from_arrays([_to_arrow(v, parquet) for v in block.values()], names)
+            if writer is None:
+                writer = stack.enter_context(_writer(sink, table.schema, parquet, suffix))
+                schemas.append(table.schema)
+            writer.write_table(table if table.schema == schemas[0] else table.cast(schemas[0]))
+
+        schemas: list[Any] = []
+        yield write
+
+
+def _writer(sink: Any, schema: Any, parquet: bool, suffix: str) -> Any:
+    if parquet:
+        from pyarrow.parquet import ParquetWriter
+
+        return ParquetWriter(sink, schema)
+    from pyarrow.csv import CSVWriter, WriteOptions
+
+    options = WriteOptions(delimiter="\t" if suffix == ".tsv" else ",", batch_size=2**14)
+    return CSVWriter(sink, schema, write_options=options)
+
+
+def _to_arrow(values: Values, parquet: bool) -> Any:
+    import pyarrow as pa
+
+    from leastwise.data.arrow import from_numpy, from_strings
+
+    if isinstance(values, Labels):
+        levels = values.levels if parquet else [_inert(level) for level in values.levels]
+        return from_strings(levels).take(from_numpy(values.codes, values.codes < 0))
+    if values.dtype.kind == "M":
+        unit = np.datetime_data(values.dtype)[0]
+        if unit == "D":
+            return from_numpy(values.astype(np.int32), np.isnat(values)).view(pa.date32())
+        return from_numpy(values.view(np.int64), np.isnat(values)).view(pa.timestamp(unit))
+    return from_numpy(values, values != values)
+
+
+def _inert(text: str) -> str:
+    """Text that a spreadsheet would run as a formula, behind the apostrophe that stops it.
+
+    >>> _inert("=1+1"), _inert("-"), _inert("-2.5")
+    ("'=1+1", '-', '-2.5')
+    """
+    start = text.lstrip()
+    if start[:1] not in ("=", "+", "-", "@") or not start[1:].strip("0123456789."):
+        return text
+    return "'" + text

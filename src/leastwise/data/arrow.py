@@ -66,6 +66,10 @@ def from_strings(strings: Sequence[str]) -> Arrow:
     return from_bytes(np.cumsum([0, *map(len, encoded)], dtype=np.int64), b"".join(encoded))
 
 
+def repeated(text: str, rows: int) -> Arrow:
+    return from_strings([text]).take(from_numpy(np.zeros(rows, np.int8)))
+
+
 def column_of(stored: Arrow) -> Column | None:
     """How a column of an Arrow type reads, or None for lists and the like."""
     types = pa.types

@@ -7,17 +7,11 @@ from dataclasses import dataclass, field
 
 from leastwise.data.cells.dates import ORDERS
 from leastwise.data.cells.numbers import CURRENCY, MARKS, number_shaped, shape_of
-from leastwise.data.cells.survey import Cell, Evidence
+from leastwise.data.cells.survey import KIND_OF, Cell, Evidence
 from leastwise.data.options import Options, flag
 from leastwise.data.table import Kind
 from leastwise.errors import counted, listing
 
-_KINDS: dict[str, Kind] = {
-    **dict.fromkeys(MARKS, "number"),
-    **dict.fromkeys(ORDERS, "date"),
-    "boolean": "boolean",
-    "text": "text",
-}
 _NOUNS = {"number": "a number", "date": "a date", "boolean": "true or false"}
 
 
@@ -29,10 +23,11 @@ class Ruling:
     fault: tuple[Cell, str] | None = None
     note: str = ""
     respelt: Mapping[str, str] = field(default_factory=dict)
+    serial: bool = False  # the numbers are a spreadsheet's count of days
 
     @property
     def kind(self) -> Kind:
-        return _KINDS[self.style]
+        return "date" if self.serial else KIND_OF.get(self.style, "text")
 
     def complaint(self, name: str, locate: Callable[[int], str]) -> str:
         assert self.fault
@@ -70,16 +65,16 @@ def _rule(
     marks = [options.decimal] if options.decimal else sorted(MARKS, key=lambda mark: mark != usual)
     styles = [*marks, *([options.dates] if options.dates else ORDERS), "boolean"]
     style = max(styles, key=lambda style: counts["read", style])
-    kind, unread = _KINDS[style], counts["unread", style]
+    kind, unread = KIND_OF[style], counts["unread", style]
     units = {key[1]: n for key, n in counts.items() if isinstance(key, tuple) and key[0] == "unit"}
     unit = max(units, key=units.__getitem__, default="")
     strays = _stray_units(units, unit) if kind == "number" else []
     if counts["long"] == counts["filled"]:
         return Ruling("text", note=f"{name} is read as labels: its numbers are too long to hold")
-    # A column that only the style which the user ruled out can read is at fault, not text.
-    fitting = max(counts["read", rival] for rival in _KINDS if _KINDS[rival] == kind)
+    # Cells in a rival style, or in one that the user ruled out, are at fault rather than text.
+    fitting = counts["read", kind]
     fitting -= sum(units[stray] for stray in strays if not re.fullmatch(f"{CURRENCY}|%|", stray))
-    if not _mostly(fitting, evidence, kind):
+    if not _mostly(fitting, evidence, kind, unit):
         mixed = kind == "number" and 4 * counts["read", style] >= counts["filled"]
         return _as_labels(name, evidence, "it mixes numbers with other text" if mixed else "")
     as_text = f"or read the column as labels with {flag('text', name)}."
@@ -127,14 +122,15 @@ def _stray_units(units: Mapping[str, int], unit: str) -> list[str]:
     return [other for other in units if other != unit]
 
 
-def _mostly(fitting: int, evidence: Evidence, kind: Kind) -> bool:
+def _mostly(fitting: int, evidence: Evidence, kind: Kind, unit: str) -> bool:
     """Whether a column is of a kind but for some cells, rather than labels."""
     filled = evidence.counts["filled"]
     if 5 * fitting >= 4 * filled or not fitting or kind != "number":
         return 5 * fitting >= 4 * filled
     if evidence.labels is None:
         return False
-    words = sum(not number_shaped(shape_of(label[:400])) for label in evidence.labels)
+    numbers = [number_shaped(shape_of(label[:400])) for label in evidence.labels]
+    words = sum(number is None or number.unit != unit for number in numbers)
     # A few words, however often they recur, are codes for what could not be measured.
     return 0 < words <= 3 and (2 * fitting > filled or len(evidence.labels) > 10 + words)
 

@@ -16,10 +16,12 @@ from leastwise.data.cells.dates import ORDERS, date_shaped, dates_from
 from leastwise.data.cells.numbers import MARKS, number_shaped
 from leastwise.data.cells.shapes import by_shape, numbers_from
 from leastwise.data.options import Options
-from leastwise.data.table import Array, Labels, Values
+from leastwise.data.table import Array, Kind, Labels, Values
 
 #: The ways to read a column, besides "text".
 STYLES = (*MARKS, *ORDERS, "boolean")
+STYLES_OF: dict[Kind, Sequence[str]] = {"number": MARKS, "date": ORDERS, "boolean": ("boolean",)}
+KIND_OF: dict[str, Kind] = {style: kind for kind in STYLES_OF for style in STYLES_OF[kind]}
 #: Missing in any column.
 MISSING = (
     *("", "NA", "N/A", "n/a", "NaN", "nan", "NaT", "NULL", "null", "<NA>", "\\N", "?"),
@@ -51,7 +53,7 @@ class Evidence:
     """What is known of a column. `counts` and `first` are keyed by what was seen:
 
     "filled" (neither missing nor a placeholder), "label" (not missing), "long" (a whole number too
-    long for a float), ("read", style), ("unread", style), ("unit", unit), and ("either", style) for
+    long for a float), ("read", style or kind), ("unread", style), ("unit", unit), and ("either", style) for
     a cell such as 1,234 or 01/02/2024, which the style's rival reads otherwise.
     """
 
@@ -85,7 +87,7 @@ class Typed(NamedTuple):
             return Evidence()
         row = int(missing.argmin())
         keys = [("read" if style in self.styles else "unread", style) for style in STYLES]
-        seen = ["filled", "label", ("unit", ""), *keys]
+        seen = ["filled", "label", ("unit", ""), ("read", KIND_OF[self.styles[0]]), *keys]
         cell = Cell(row, str(self.values[row]))
         return Evidence(Counter(dict.fromkeys(seen, filled)), dict.fromkeys(seen, cell))
 
@@ -144,6 +146,8 @@ class Survey:
         for style, values in readings.items():
             self._saw(("read", style), values == values)
             self._saw(("unread", style), filled & (values != values))
+        for kind, styles in STYLES_OF.items():
+            self._saw(("read", kind), ~np.all([np.isnan(readings[s]) for s in styles], axis=0))
         self._saw(("either", "."), abs(readings["."]) < abs(readings[","]))
         self._saw(("either", ","), abs(readings[","]) < abs(readings["."]))
         self._saw(("either", "dmy"), abs(readings["dmy"] - readings["mdy"]) > 0)

@@ -16,11 +16,10 @@ import pyarrow as pa
 from leastwise.data import arrow
 from leastwise.data.arrays import columns_block
 from leastwise.data.arrow import Arrow
-from leastwise.data.cells.dates import ORDERS
-from leastwise.data.cells.numbers import MARKS
 from leastwise.data.cells.settling import Ruling, settle
-from leastwise.data.cells.survey import STYLES, Evidence, Survey, Typed, encode
+from leastwise.data.cells.survey import KIND_OF, STYLES, STYLES_OF, Evidence, Survey, Typed, encode
 from leastwise.data.files.shelf import Shelf
+from leastwise.data.files.spreadsheets import counts_days, ends_in_totals
 from leastwise.data.options import Options
 from leastwise.data.table import Array, Block, Column, Labels, Table, Values
 from leastwise.engine import progress
@@ -28,8 +27,6 @@ from leastwise.engine.threads import map_in_order
 from leastwise.errors import LeastwiseError
 
 MEMORY_BUDGET = 2**27
-
-_STYLES_OF = {"number": MARKS, "date": ORDERS, "boolean": ("boolean",)}
 
 
 class Cells(NamedTuple):
@@ -70,7 +67,7 @@ def from_arrow(array: Arrow, as_text: bool) -> Arrow | Typed | None:
     column = arrow.column_of(array.type)
     if column is None or column.kind == "text" or as_text:
         return column and array
-    return Typed(arrow.numbers_of(array).astype(float, copy=False), _STYLES_OF[column.kind])
+    return Typed(arrow.numbers_of(array).astype(float, copy=False), STYLES_OF[column.kind])
 
 
 @dataclass(frozen=True)
@@ -89,9 +86,11 @@ class _Stored:
         for name in names:
             if name in self.texts:
                 codes, offsets, data = texts[self.texts[name] : self.texts[name] + 3]
-                values[name] = Labels(codes, arrow.from_bytes(offsets, data).to_pylist())
+                values[name] = Labels(
+                    codes[: self.rows], arrow.from_bytes(offsets, data).to_pylist()
+                )
             elif name in self.numbers:
-                values[name] = matrix[self.numbers[name]]
+                values[name] = matrix[self.numbers[name], : self.rows]
             else:
                 values[name] = np.full(self.rows, np.nan)
         return columns_block(self.start, self.rows, values)
@@ -140,7 +139,7 @@ def _alike(evidence: Evidence, style: str) -> Collection[str]:
     counts = evidence.counts
     if not counts["filled"]:
         return STYLES
-    family = next(family for family in _STYLES_OF.values() if style in family)
+    family = STYLES_OF[KIND_OF[style]]
     differ = any(counts["either", rival] or counts["unread", rival] for rival in family)
     return (style,) if differ else family
 
@@ -176,6 +175,16 @@ def tabulate(
         replace(stored, start=start)
         for start, stored in zip(starts, map_in_order(conform, parsed), strict=False)
     ]
+    locate = locator(starts, [one.locate for one in parsed])
+    numbers = [column for column in sound if rulings[column].kind == "number"]
+    if ends_in_totals(numbers, parts):
+        findings.notes.append(f"{locate(starts[-1] - 1)} is left out: it holds the columns' totals")
+        parts[-1] = replace(parts[-1], rows=parts[-1].rows - 1)
+        parts = [part for part in parts if part.rows]
+    for column in numbers:
+        if counts_days(column, parts):
+            note = f"{column} is read as dates, which a spreadsheet has written as counts of days"
+            rulings[column] = Ruling(styles[column], note=note, serial=True)
     columns = {
         column: Column(ruling.kind)
         for column, ruling in rulings.items()
@@ -183,7 +192,6 @@ def tabulate(
         or evidence[column].counts["label"]
         or column in options.text
     }
-    locate = locator(starts, [one.locate for one in parsed])
     return Table(name, columns, parts, tuple(findings.notes), locate), rulings
 
 

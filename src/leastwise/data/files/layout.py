@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+import numpy as np
+
 from leastwise.data.arrays import default_names
 from leastwise.data.cells.dates import date_shaped
 from leastwise.data.cells.numbers import number_in, number_shaped, shape_of
@@ -208,6 +210,26 @@ def _is_units(row: Row, sorts: str, figures: str) -> bool:
     return bracketed or figures.count("w") > 1 or (sorts.count("w") == 1 and len(sorts) > 1)
 
 
+def _sums_up(row: Row, j: int, sampled: Sequence[Row]) -> bool:
+    """Whether a row labelled "Total" or "Average" in column j is that, and not one more case."""
+    others = list({other.line: other for other in sampled if other.line < row.line}.values())
+    if any(other.cells[j : j + 1] == [row.cells[j]] for other in others):
+        return False
+    if _sorts(row, Options()).rstrip() not in {_sorts(o, Options()).rstrip() for o in others}:
+        return True
+    average = row.cells[j].strip().lower().startswith(("average", "mean"))
+    for k, cell in enumerate(row.cells):
+        found = (number_in(other.cells[k][:60]) for other in others if k < len(other.cells))
+        column, value = [x for x in found if x is not None], number_in(cell[:60])
+        if value is None or len(column) < 2:
+            continue
+        if average and abs(value - np.mean(column)) > np.std(column) / 4:
+            return False
+        if not average and (abs(value) > max(map(abs, column)) or np.isclose(value, sum(column))):
+            return True
+    return average
+
+
 def footer(tail: Sequence[Row], layout: Layout) -> tuple[int, list[str]]:
     """How many of the last rows are totals or notes, and what to say of them."""
     count, notes = 0, list[str]()
@@ -216,8 +238,7 @@ def footer(tail: Sequence[Row], layout: Layout) -> tuple[int, list[str]]:
     for i in reversed(range(len(tail))):
         filled = [(j, cell.strip()) for j, cell in enumerate(tail[i].cells) if cell.strip()]
         j, label = filled[0]
-        others = (row for row in (*layout.body, *tail) if row.cells != tail[i].cells)
-        if _TOTAL.fullmatch(label) and not any(row.cells[j : j + 1] == [label] for row in others):
+        if _TOTAL.fullmatch(label) and _sums_up(tail[i], j, [*layout.body, *tail[:i]]):
             notes.insert(0, f"the closing row {label!r} is left out")
             count = len(tail) - i
         elif len(filled) > 1 or not re.search(r"[^\W\d]|```", label):

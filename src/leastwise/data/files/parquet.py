@@ -112,10 +112,7 @@ class Run:
                 for column in table.columns:
                     column.validate(full=arrow.column_of(column.type) == Column("text"))
             found = {name: table.column(name) for name in stored}
-        zeros = arrow.from_numpy(np.zeros(self.rows, np.int8))
-        for name in names:
-            if name in self.folders:
-                found[name] = arrow.from_strings([self.folders[name]]).take(zeros)
+        found |= {n: arrow.repeated(self.folders[n], self.rows) for n in names if n in self.folders}
         return {name: found[name] if name in found else pa.nulls(self.rows) for name in names}
 
     def cells(self, as_text: Collection[str]) -> Cells:

@@ -1,11 +1,12 @@
 """Files of any format, one or many, as one table."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
+from leastwise.data import arrow
 from leastwise.data.amending import amended
-from leastwise.data.files.chunks import Chunk, Findings, tabulate
+from leastwise.data.files.chunks import Cells, Chunk, Findings, tabulate
 from leastwise.data.files.delimited import open_delimited
 from leastwise.data.files.shelf import Shelf
 from leastwise.data.files.sources import Source, Stream, find, unpacked
@@ -39,7 +40,7 @@ def read_files(paths: Sequence[str], options: Options) -> Table:
         findings = Findings()
         sizes = [source.stamp[0] for source in sources if source.stamp and not source.packed]
         size = sum(sizes) if len(sizes) == len(sources) else None
-        found = tabulate(_chunks(sources, options, findings), name, size, options, findings)
+        found = tabulate(chunks_of(sources, options, findings), name, size, options, findings)
     table, rulings = found
     local = tuple("/dev/stdin" if source.path == "-" else source.path for source in sources)
     return amended(replace(table, sources=local), rulings, options)
@@ -49,7 +50,7 @@ def _is_parquet(source: Source) -> bool:
     return bool(source.stamp) and source.read(0, 5) == _PARQUET
 
 
-def _chunks(sources: Sequence[Source], options: Options, findings: Findings) -> Iterator[Chunk]:
+def chunks_of(sources: Sequence[Source], options: Options, findings: Findings) -> Iterator[Chunk]:
     shelf = Shelf(_TEXT_BUDGET)
     model: tuple[Source, Sequence[str]] | None = None
     said: dict[str, list[str]] = {}
@@ -60,11 +61,28 @@ def _chunks(sources: Sequence[Source], options: Options, findings: Findings) -> 
             if names:
                 model = model or (source, names)
                 _match(*model, source, names)
-            yield from chunks
+            yield from (_Foldered(c, source) for c in chunks) if source.folders else chunks
         for note in notes:
             said.setdefault(note, []).append(source.name)
     for note, files in said.items():
         findings.notes.append(f"in {listing(files, most=2)}, {note}" if sources[1:] else note)
+
+
+@dataclass(frozen=True)
+class _Foldered:
+    """A chunk with the columns that its folders' names hold."""
+
+    chunk: Chunk
+    source: Source
+
+    @property
+    def size(self) -> int:
+        return self.chunk.size
+
+    def cells(self, as_text: Collection[str]) -> Cells:
+        cells = self.chunk.cells(as_text)
+        held = {name: arrow.repeated(text, cells.rows) for name, text in self.source.folders}
+        return cells._replace(columns=held | dict(cells.columns))
 
 
 def _open(

@@ -1,5 +1,6 @@
 """Excel and OpenDocument workbooks."""
 
+import logging
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,9 @@ from leastwise.data.files.records import Row
 from leastwise.data.options import Options, flag
 from leastwise.data.table import Array
 from leastwise.errors import LeastwiseError, listing, unknown
+
+# Without a handler, the reader's warning about each empty column goes to the terminal.
+logging.getLogger("fastexcel").addHandler(logging.NullHandler())
 
 
 @dataclass(frozen=True)

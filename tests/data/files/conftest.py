@@ -1,0 +1,12 @@
+import pytest
+
+from leastwise.data.files import chunks, parquet, text
+
+
+@pytest.fixture
+def tiny_pieces(monkeypatch):
+    """Cut even a small file into many parts, and keep none of them in memory."""
+    monkeypatch.setattr(text, "PIECE_BYTES", 300)
+    monkeypatch.setattr(text, "TAIL_BYTES", 60)
+    monkeypatch.setattr(chunks, "MEMORY_BUDGET", 0)
+    monkeypatch.setattr(parquet, "PART_VALUES", 1)

@@ -49,6 +49,14 @@ def unknown(kind: str, name: str, known: Iterable[str], where: str = "") -> Leas
     return LeastwiseError(f"There is no {kind} {name!r}{where and ' in ' + where}. {hint}")
 
 
+def whole_number(name: str, value: object, least: int = 1, most: float = float("inf")) -> None:
+    """Refuse a setting that is not a whole number in a range."""
+    whole = hasattr(value, "__index__") and not isinstance(value, bool)
+    if not whole or not least <= value <= most:  # type: ignore[operator]
+        span = f"of {least} or more" if most == float("inf") else f"from {least} to {most:,}"
+        raise LeastwiseError(f"{name} must be a whole number {span}, not {value!r}.")
+
+
 def require(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:

@@ -107,11 +107,22 @@ class Table:
     def rows(self) -> int:
         return self.parts[-1].start + self.parts[-1].rows
 
-    def column(self, name: str) -> Column:
-        """A column by its name, or an error that suggests the nearest."""
-        if name not in self.columns:
+    def find(self, name: str) -> str:
+        """The column of this name, but for letter case and spaces, or an error with the nearest."""
+        if name in self.columns:
+            return name
+        alike = [column for column in self.columns if folded(column) == folded(name)]
+        if len(alike) != 1:
             raise unknown("column", name, self.columns, self.name)
-        return self.columns[name]
+        return alike[0]
+
+    def column(self, name: str) -> Column:
+        return self.columns[self.find(name)]
+
+
+def folded(text: str) -> str:
+    """Text without the differences of letter case and spacing."""
+    return " ".join(text.split()).casefold()
 
 
 def spans(rows: int, columns: int) -> list[slice]:

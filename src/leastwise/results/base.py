@@ -28,6 +28,10 @@ class Result:
     #: The module under `report/text/` whose `render` prints this result.
     view: ClassVar[str]
 
+    def entries(self) -> dict[str, Any]:
+        """The keys of `to_dict`, with their values as they are."""
+        return _listed(self)
+
     def to_dict(self) -> dict[str, Any]:
         """What the command prints with `--json`. An undefined or infinite figure is None."""
         plain: dict[str, Any] = as_json(self)
@@ -39,11 +43,15 @@ class Result:
         return text
 
 
+def _listed(value: Any) -> dict[str, Any]:
+    listed = (field.name for field in fields(value) if field.metadata.get("listed", True))
+    return {name: getattr(value, name) for name in listed}
+
+
 def as_json(value: Any) -> Any:
     """A value as the types of strict JSON."""
     if is_dataclass(value):
-        listed = (field.name for field in fields(value) if field.metadata.get("listed", True))
-        return {name: as_json(getattr(value, name)) for name in listed}
+        return as_json(value.entries() if isinstance(value, Result) else _listed(value))
     if isinstance(value, Mapping):
         return {str(key): as_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

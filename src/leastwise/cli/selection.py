@@ -1,0 +1,8 @@
+"""The flags of penalised and stepwise models."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class SelectionFlags:
+    pass

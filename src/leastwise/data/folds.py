@@ -1,0 +1,264 @@
+"""Which rows train and which validate: shuffled, by group, forward in time, or as the user says."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import Any
+
+import numpy as np
+
+from leastwise.data.dataset import Batch, Dataset
+from leastwise.data.selection import positions
+from leastwise.data.shuffle import Shuffle
+from leastwise.data.subsets import PerRow, Subsets
+from leastwise.data.table import Array, Block, Labels
+from leastwise.errors import LeastwiseError, counted
+
+#: Cut points in time come from about this many evenly spaced rows.
+_TIME_ROWS = 200_000
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Rows fall into cells. Fold i trains on the cells `trains[i]`, and validates cell `i`.
+
+    Cells beyond the last fold only train. `depth` gives each row a random place between 0 and 1,
+    evenly spread in every cell, so that the rows below any depth are a fair sample.
+    """
+
+    description: str
+    cell_of: PerRow
+    depth: PerRow
+    trains: Array
+
+    @property
+    def count(self) -> int:
+        return len(self.trains)
+
+    @property
+    def training(self) -> Subsets:
+        return Subsets(self.cell_of, self.trains)
+
+
+def _others(count: int) -> Array:
+    return ~np.eye(count, dtype=bool)
+
+
+def refuse_too_few(folds: int, available: int, noun: str, plural: str = "") -> None:
+    if folds < 2:
+        raise LeastwiseError(f"Validation needs at least 2 folds, not {folds}.")
+    if folds > available:
+        raise LeastwiseError(
+            f"There are {folds:,} folds but only {counted(available, noun, plural)}. "
+            + (f"Use --folds {available} or fewer." if available > 1 else "Add more.")
+        )
+
+
+class Places:
+    """Each row's place in a shuffle of its class, with the classes end to end."""
+
+    def __init__(self, data: Dataset, seed: int, stream: int = 0) -> None:
+        counts = data.strata.sum(axis=0)
+        self.shuffles = [
+            Shuffle(count, seed, stream * len(counts) + at)
+            for at, count in enumerate(counts.tolist())
+        ]
+        self.starts = np.cumsum(counts) - counts
+        self._known: dict[Any, Array] | None = {} if data.rows <= 2**22 else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_known": None}
+
+    def __call__(self, batch: Batch) -> Array:
+        if self._known is not None and batch.earlier in self._known:
+            return np.asarray(self._known[batch.earlier])
+        places = np.empty(batch.rows, np.intp)
+        for (rows, ranks), shuffle, start in zip(
+            batch.ranks(), self.shuffles, self.starts, strict=True
+        ):
+            places[rows] = shuffle(ranks) + start
+        if self._known is not None:
+            self._known[batch.earlier] = places
+        return places
+
+    def depth(self, batch: Batch) -> Array:
+        code = batch.target if len(self.shuffles) > 1 else 0
+        counts = np.array([shuffle.count for shuffle in self.shuffles])
+        depths: Array = (self(batch) - (self.starts[code] - 0.5)) / counts[code]
+        return depths
+
+
+def shuffled(data: Dataset, count: int, seed: int, stream: int = 0) -> Folds:
+    """Folds whose sizes differ by at most one row, in all and in each class."""
+    refuse_too_few(count, data.rows, "row")
+    places = Places(data, seed, stream)
+
+    def cell_of(batch: Batch) -> Array:
+        place = places(batch)
+        cells: Array = place - place // count * count  # much faster than %
+        return cells
+
+    kind = "stratified" if data.design.classes else "shuffled"
+    return Folds(f"{count} {kind} folds", cell_of, places.depth, _others(count))
+
+
+def keys(block: Block, name: str) -> Array:
+    """A column as numbers that are equal just where its values are, in any block."""
+    values = block.values[name]
+    if not isinstance(values, Labels):
+        return values
+    present = np.flatnonzero(np.bincount(values.codes[values.codes >= 0])).tolist()
+    digests = (blake2b(values.levels[at].encode(errors="replace"), digest_size=6) for at in present)
+    # The last slot serves missing values, whose code is -1.
+    table = np.zeros(len(values.levels) + 1, np.int64)
+    table[present] = [int.from_bytes(digest.digest()) for digest in digests]
+    found: Array = table[values.codes]
+    return found
+
+
+@dataclass(frozen=True)
+class Groups:
+    """The distinct keys, in order, and how many rows of each class each has."""
+
+    keys: Array
+    counts: Array
+
+    @staticmethod
+    def of(data: Dataset, key: PerRow) -> "Groups":
+        classes = max(1, len(data.design.classes))
+
+        def summary_of(batch: Batch) -> list[Groups]:
+            distinct, codes = np.unique(key(batch), return_inverse=True)
+            pairs = codes * classes + batch.target if batch.design.classes else codes
+            counts = np.bincount(pairs, minlength=len(distinct) * classes)
+            return [Groups(distinct, counts.reshape(-1, classes))]
+
+        pieces = data.summarise(summary_of, "Reading")
+        distinct, codes = np.unique(np.concatenate([x.keys for x in pieces]), return_inverse=True)
+        counts = np.zeros((len(distinct), classes), int)
+        np.add.at(counts, codes, np.concatenate([piece.counts for piece in pieces]))
+        return Groups(distinct, counts)
+
+    def lookup(self, key: PerRow, values: Array) -> PerRow:
+        """The function that gives each row its group's value."""
+        distinct = self.keys
+        return lambda batch: values[np.searchsorted(distinct, key(batch))]
+
+
+def grouped(
+    data: Dataset, key: PerRow, what: str, count: int | None, seed: int, stream: int = 0
+) -> Folds:
+    """Folds as even as whole groups allow. Without a count, each group is a fold."""
+    groups = Groups.of(data, key)
+    count = count or len(groups.keys)
+    refuse_too_few(max(count, 2), len(groups.keys), "group")
+    order = np.random.default_rng([seed, stream]).permutation(len(groups.keys))
+    sizes, folds = groups.counts.sum(axis=1), np.empty(len(order), int)
+    # The largest groups each go where they fit best. The many small ones can simply be dealt.
+    large, small = np.split(order[np.argsort(-sizes[order], kind="stable")], [max(2000, count)])
+    shares = groups.counts / np.maximum(groups.counts.sum(axis=0), 1)
+    loads = np.zeros((count, shares.shape[1]))
+    for group in large:
+        folds[group] = fold = int(np.argmin(loads @ shares[group] + 1e-12 * loads.sum(axis=1)))
+        loads[fold] += shares[group]
+    small = small[np.argsort(groups.counts[small].argmax(axis=1), kind="stable")]
+    folds[small] = np.arange(len(small)) % count
+    depths = np.empty(len(order))
+    for fold in range(count):
+        members = order[folds[order] == fold]
+        depths[members] = (np.cumsum(sizes[members]) - sizes[members]) / sizes[members].sum()
+    cell_of, depth = groups.lookup(key, folds), groups.lookup(key, depths)
+    return Folds(f"{count} folds that keep {what} together", cell_of, depth, _others(count))
+
+
+def time_key(data: Dataset, name: str | None) -> PerRow:
+    """Each row's time: a column's values, or else its position in the table."""
+    if name is None:
+        return lambda batch: positions(batch.block)
+    if data.problem.table.columns[name].kind == "text":
+        raise LeastwiseError(
+            f"{name!r} holds text, which has no order in time. Name a column of dates or numbers."
+        )
+    return lambda batch: batch.block.numbers(name)
+
+
+def times(data: Dataset, key: PerRow) -> Array:
+    """The sorted times of all rows, or of an even sample of very many."""
+    step = -(-data.rows // _TIME_ROWS)
+    pieces = data.summarise(lambda b: [key(b)[-sum(b.earlier) % step :: step].copy()], "Reading")
+    return np.sort(np.concatenate(pieces))
+
+
+def forward(data: Dataset, key: PerRow, count: int, seed: int) -> Folds:
+    """Cut time into `count` + 1 spans. Each but the first is predicted from those before it."""
+    ordered = times(data, key)
+    distinct = np.unique(ordered)
+    refuse_too_few(count, len(distinct) - 1, "time after the first", "times after the first")
+    steps = np.arange(1, count + 1)
+    at = np.searchsorted(distinct, ordered[steps * len(ordered) // (count + 1)])
+    # Rows of one time stay together, and no span may be empty.
+    cuts = distinct[
+        np.maximum.accumulate(np.clip(at - steps, 0, len(distinct) - 1 - count)) + steps
+    ]
+    trains = np.tri(count, count + 1, -1, dtype=bool)
+    trains[:, -1] = True
+
+    def cell_of(batch: Batch) -> Array:
+        cells: Array = (np.searchsorted(cuts, key(batch), side="right") - 1) % (count + 1)
+        return cells
+
+    return Folds(f"{count} folds forward in time", cell_of, Places(data, seed).depth, trains)
+
+
+def numbered(data: Dataset, key: PerRow, seed: int) -> Folds:
+    """The user's own folds: one for each distinct value."""
+    groups = Groups.of(data, key)
+    count = len(groups.keys)
+    refuse_too_few(count, data.rows, "row")
+    cell_of = groups.lookup(key, np.arange(count))
+    return Folds(f"your {count} folds", cell_of, Places(data, seed).depth, _others(count))
+
+
+def from_splitter(data: Dataset, split: Callable[..., Any], seed: int) -> list[Folds]:
+    """The splits that a scikit-learn splitter makes of the used rows.
+
+    Splits that validate the same row again begin another round, as repeated folds do.
+    """
+    group = data.problem.roles.get("group")
+    pieces = data.summarise(
+        lambda b: ([b.target], [keys(b.block, group) if group else np.empty(0)]), "Reading"
+    )
+    target, groups = map(np.concatenate, pieces)
+    rounds: list[list[tuple[Array, Array]]] = [[]]
+    seen = np.zeros(data.rows, bool)
+    try:
+        splits = list(split(np.empty((data.rows, 1)), target, groups if group else None))
+    except ValueError as error:
+        raise LeastwiseError(f"The splitter could not split these rows: {error}") from error
+    for train, validate in splits:
+        if len(np.intersect1d(train, validate)) or not len(train):
+            raise LeastwiseError("Each split must train on some rows, and validate on others.")
+        if seen[validate].any():
+            rounds.append([])
+            seen[:] = False
+        seen[validate] = True
+        rounds[-1].append((train, validate))
+    return [folds for splits in rounds for folds in _round(data, splits, Places(data, seed).depth)]
+
+
+def _round(data: Dataset, splits: list[tuple[Array, Array]], depth: PerRow) -> list[Folds]:
+    """One `Folds` where the splits train on whole cells, and otherwise one for each split."""
+    count = len(splits)
+    cells = np.full(data.rows, count + 1)
+    for train, _ in splits:
+        cells[train] = count
+    for fold, (_, validate) in enumerate(splits):
+        cells[validate] = fold
+    held = np.array([np.bincount(cells[train], minlength=count + 2) for train, _ in splits])
+    if count > 1 and ((held > 0) & (held != np.bincount(cells, minlength=count + 2))).any():
+        return [folds for split in splits for folds in _round(data, [split], depth)]
+
+    def cell_of(batch: Batch) -> Array:
+        return cells[sum(batch.earlier) :][: batch.rows]
+
+    return [Folds("the splitter's folds", cell_of, depth, held > 0)]

@@ -1,0 +1,23 @@
+"""A learning or complexity curve as text."""
+
+from collections.abc import Iterator
+
+from leastwise.report.text.layout import interval, number, paragraph, section, table
+from leastwise.results.validation import Curve
+
+
+def render(curve: Curve) -> Iterator[list[str]]:
+    metric = "MSE" if curve.metric == "mse" else curve.metric.replace("_", " ").capitalize()
+    yield paragraph(f"{metric} against {curve.against}, on {curve.folds}")
+    rows = [
+        [
+            number(point.at, 3) if curve.against == "penalty" else f"{point.at:,.0f}",
+            number(point.train.value),
+            number(point.cv.value),
+            interval(point.cv),
+            "best" if at == curve.best else "",
+        ]
+        for at, point in enumerate(curve.points)
+    ]
+    yield table([[curve.against, "training", "validation", "95% interval", ""], *rows], ">>><<")
+    yield section("Notes", curve.notes)

@@ -1,0 +1,119 @@
+"""A fit as text."""
+
+import math
+from collections.abc import Iterator
+from importlib import import_module
+
+from leastwise.errors import counted, listing
+from leastwise.report.text.layout import number, paragraph, section, table
+from leastwise.results.base import Result
+from leastwise.results.fit import FitReport
+
+_LABELS = {
+    "r2": "R²",
+    "adjusted_r2": "adjusted R²",
+    "residual_sd": "residual SD",
+    "correlation": "correlation r",
+    "f_statistic": "F",
+    "f_p_value": "p of F",
+    "log_likelihood": "log-likelihood",
+    "aic": "AIC",
+    "bic": "BIC",
+    "mse": "training MSE",
+    "rmse": "training RMSE",
+    "mae": "training MAE",
+    "log_loss": "training log loss",
+    "error_rate": "training error rate",
+    "brier": "training Brier score",
+}
+#: More coefficients than this are cut short on the screen. The JSON has them all.
+_MOST = 200
+
+
+def render(fit: FitReport) -> Iterator[list[str]]:
+    yield heading(fit)
+    yield section("Warning", (finding.message for finding in fit.findings))
+    yield _coefficients(fit)
+    yield _statistics(fit)
+    # A detail that is a result of its own, such as a training history, prints itself.
+    for detail in fit.details.values():
+        if isinstance(detail, Result):
+            yield from import_module(f"leastwise.report.text.{detail.view}").render(detail)
+    yield section("Notes", remaining_notes(fit))
+
+
+def heading(fit: FitReport) -> list[str]:
+    """What was predicted from what, on which rows, and what was left out."""
+    rows, columns = fit.rows, counted(len(fit.columns.used), "column")
+    subject = f"{fit.target} from {columns}" if fit.target else columns
+    used = (
+        counted(rows.used, "row")
+        if rows.used == rows.read
+        else f"{rows.used:,} of {rows.read:,} rows"
+    )
+    lacking = [f"{count:,} lack{'s' * (count == 1)} {name}" for name, count in rows.missing.items()]
+    remarks = [
+        listing(lacking, most=4)
+        + (", imputed where a predictor" if rows.imputed and lacking else ""),
+        rows.weightless and f"{rows.weightless:,} of weight zero",
+        rows.test and f"{rows.test:,} locked away as a test",
+    ]
+    left_out = [f"{name}, which {why}" for name, why in fit.columns.left_out.items()]
+    if left_out:
+        remarks.append("left out: " + "; ".join(left_out[:4]) + "; and more" * (len(left_out) > 4))
+    remark = "; ".join(str(remark) for remark in remarks if remark)
+    return [
+        *paragraph(" ".join(note for note in fit.notes if _is_loss(note))),
+        *paragraph(f"{subject}, {used}" + (f" ({remark})" if remark else "")),
+    ]
+
+
+def _is_loss(note: str) -> bool:
+    return "% of the rows were left out" in note
+
+
+def remaining_notes(fit: FitReport) -> list[str]:
+    """The notes that the heading has not already given."""
+    said = {
+        f"{name} was left out: it {why}." for name, why in list(fit.columns.left_out.items())[:4]
+    }
+    return [note for note in fit.notes if note not in said and not _is_loss(note)]
+
+
+def p_value(value: float) -> str:
+    return "<0.001" if value < 0.001 else "-" if math.isnan(value) else f"{value:.3f}"
+
+
+def _coefficients(fit: FitReport) -> list[str]:
+    shown = fit.coefficients[:_MOST]
+    if not shown:
+        return []
+    only_mean = [c.term for c in shown] == ["intercept"] and fit.model == "linear"
+    names = ["mean"] if only_mean else [c.term for c in shown]
+    columns = [["", *names], ["estimate", *(number(c.estimate) for c in shown)]]
+    if not all(math.isnan(c.std_error) for c in shown):
+        columns += [
+            ["std error", *(number(c.std_error, 3) for c in shown)],
+            [
+                "t" if "degrees_of_freedom" in fit.statistics else "z",
+                *(number(c.statistic, 3) for c in shown),
+            ],
+            ["p", *(p_value(c.p_value) for c in shown)],
+            ["95% from", *(number(c.low, 3) for c in shown)],
+            ["to", *(number(c.high, 3) for c in shown)],
+        ]
+    lines = table(zip(*columns, strict=True), "<" + ">" * (len(columns) - 1))
+    hidden = len(fit.coefficients) - len(shown)
+    return lines + [f"  and {hidden:,} more, which --json lists"] * (hidden > 0)
+
+
+def _statistics(fit: FitReport) -> list[str]:
+    def cell(name: str, value: float) -> str:
+        if name.endswith("p_value"):
+            return p_value(value)
+        return f"{value:,.0f}" if float(value).is_integer() and abs(value) < 1e9 else number(value)
+
+    pairs = [(_LABELS.get(n, n.replace("_", " ")), cell(n, x)) for n, x in fit.statistics.items()]
+    half = -(-len(pairs) // 2)
+    halves = zip(pairs[:half], [*pairs[half:], ("", "")], strict=False)
+    return table(((*left, " ", *right) for left, right in halves), "<><<>")

@@ -1,0 +1,170 @@
+"""Least squares from cross-products, paying for more precision only when they show the need."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from leastwise.data import doubled
+from leastwise.data.dataset import Batch, Dataset
+from leastwise.data.doubled import Doubled
+from leastwise.data.encoding import combine
+from leastwise.data.expressions import Expression, columns_in
+from leastwise.data.table import FLOAT64_ROUNDING, Array
+from leastwise.errors import LeastwiseError
+from leastwise.solvers.cholesky import eliminate, inverse_root
+from leastwise.summaries.products import Products, precise_cross_products
+
+#: How far rounding may be amplified before float64 is given up: about 11 digits remain. Where the
+#: job is so small that precision is nearly free, about 13 must.
+_AMPLIFICATION, _SMALL_AMPLIFICATION, _SMALL_JOB = 1e5, 1e3, 4e6
+#: The rounding of an input, and that of the arithmetic on its shifted values, in units of each.
+_INPUT_MARGIN, _ARITHMETIC_MARGIN = 4, 64
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Rows and columns run over the intercept, then the design's columns, on the shifted scale.
+
+    `coefficients` has a column for each target, and zeros where `kept` is false. The unscaled
+    covariance is `root @ root.T`. `intercept` and `intercept_variance` undo the shift.
+    `amplification` is how far float64 rounding grows in the kept columns' cross-products.
+    """
+
+    products: Products
+    coefficients: Array
+    kept: Array
+    root: Array
+    residual_squares: Array
+    intercept: Array
+    intercept_variance: float
+    amplification: float
+
+
+def solve(data: Dataset, products: Products) -> Solution:
+    """The least-squares solution, with further passes over the data if the summary cancels."""
+    design, matrix, shift = data.design, products.matrix, products.shift
+    size = 1 + design.width
+    norms = np.sqrt(matrix.diagonal())
+    _refuse_extremes(data, norms)
+    small = data.rows * len(matrix) ** 2 <= _SMALL_JOB
+    limit = _SMALL_AMPLIFICATION if small else _AMPLIFICATION
+    tolerance = _tolerance(data, products)
+
+    first = 0 if design.intercept else 1
+    root = np.zeros((size, size))
+    root[first:, first:] = inverse_root(matrix[first:size, first:size])
+    squared = root * root
+    amplification = _amplification(squared, norms[:size])
+    resolved = root.diagonal()[first:].all() and (tolerance[:size] ** 2 @ squared < 1).all()
+    if not resolved or amplification > limit:
+        return solve_precisely(data, products)
+
+    rotated = root.T @ matrix[:size, size:]
+    coefficients = root @ rotated
+    totals = norms[size:] ** 2
+    residual_squares = totals - (rotated * rotated).sum(axis=0)
+    unshift = np.concatenate([[1], -shift[: size - 1]])
+    intercept = unshift @ coefficients + shift[size - 1 :]
+    cancelling = totals + norms[:size] ** 2 @ coefficients**2
+    if small:
+        intercept_terms = np.abs(unshift) @ np.abs(coefficients)
+        lost = design.intercept and (intercept_terms > limit * np.abs(intercept)).any()
+        if lost or (cancelling > limit**2 * residual_squares).any():
+            return solve_precisely(data, products)
+    if (cancelling > limit * residual_squares).any():
+        residual_squares = _residual_squares(data, shift, coefficients)
+        rounding = tolerance[size:] ** 2 + tolerance[:size] ** 2 @ coefficients**2
+        residual_squares[residual_squares <= rounding * max(1, amplification / 64)] = 0
+    variance = float(np.sum((unshift @ root) ** 2))
+    kept = root.diagonal() != 0
+    return Solution(
+        products, coefficients, kept, root, residual_squares, intercept, variance, amplification
+    )
+
+
+def solve_precisely(data: Dataset, products: Products) -> Solution:
+    """The solution from double-double cross-products, which also decide the rank."""
+    design, shift = data.design, products.shift
+    size = 1 + design.width
+    matrix = data.summarise(lambda batch: precise_cross_products(batch, shift), "Refining")
+    if not design.intercept:
+        matrix.put(0, Doubled(0, 0))
+        matrix.put(np.s_[:, 0], Doubled(0, 0))
+    tolerance = _tolerance(data, products)
+    rows, remainders, real = eliminate(matrix, size, tolerance)
+    lone = (p for p in design.placed if len(p.term) == 1 and p.term[0].size == 1)
+    redundant = {p.term[0].of for p in lone if not real[1:][p.span].any()}
+    if redundant and ((coarser := _tolerance(data, products, redundant)) > tolerance).any():
+        rows, remainders, real = eliminate(matrix, size, coarser)
+    unshift = doubled.exactly(np.concatenate([[1], -shift])[:, None])
+    unshifted = doubled.dot(Doubled(rows.high.T, rows.low.T), unshift).high[:, 0]
+    root = rows.high[:size, :size].T
+    return Solution(
+        products,
+        coefficients=0 - rows.high[size:, :size].T,
+        kept=real[:size],
+        root=root,
+        residual_squares=np.where(real, remainders, 0)[size:],
+        intercept=0 - unshifted[size:],
+        intercept_variance=float(np.sum(unshifted[:size] ** 2)),
+        amplification=_amplification(root * root, np.sqrt(matrix.high.diagonal()[:size])),
+    )
+
+
+def _amplification(squared_root: Array, norms: Array) -> float:
+    """The largest variance inflation, or cancellation in a pivot."""
+    return float(max((squared_root.sum(axis=1) * norms**2).max(), (norms**2 @ squared_root).max()))
+
+
+def _tolerance(data: Dataset, products: Products, redundant: Collection[Expression] = ()) -> Array:
+    """The norm of the rounding in each column of Z.
+
+    A power or product is formed from its inputs as they are, so coarse inputs add no doubt to it,
+    unless one of them is itself `redundant`.
+    """
+    design, matrix, columns = data.design, products.matrix, data.problem.table.columns
+    rounding = np.full(len(matrix), FLOAT64_ROUNDING)
+    if any(columns[name].rounding > FLOAT64_ROUNDING for name in data.scope.numbers):
+
+        def coarsest(sources: Iterable[Expression]) -> float:
+            names = (name for source in sources for name in columns_in(source))
+            return max((columns[name].rounding for name in names), default=FLOAT64_ROUNDING)
+
+        for term, span, _ in design.placed:
+            numbers = [factor for factor in term if factor.kind == "number"]
+            if sum(f.size for f in numbers) == 1 or any(f.of in redundant for f in numbers):
+                rounding[1:][span] = coarsest(factor.of for factor in numbers)
+        rounding[1 + design.width :] = [coarsest([target]) for target in design.targets]
+    norms = np.sqrt(matrix.diagonal())
+    unshifted = norms + norms[0] * np.abs(np.concatenate([[0], products.shift]))
+    tolerance: Array = _INPUT_MARGIN * rounding * unshifted
+    return tolerance + _ARITHMETIC_MARGIN * FLOAT64_ROUNDING * norms
+
+
+def _residual_squares(data: Dataset, shift: Array, coefficients: Array) -> Array:
+    width = data.design.width
+
+    def squares(batch: Batch) -> Array:
+        fitted = combine(batch.design, batch.block, shift[:width], coefficients[1:])
+        residuals = (batch.target.reshape(fitted.shape) - shift[width:]) - coefficients[0] - fitted
+        weights = batch.weights
+        residuals *= residuals
+        total: Array = residuals.sum(axis=0) if weights is None else weights @ residuals
+        return total
+
+    return data.summarise(squares, "Refining")
+
+
+def _refuse_extremes(data: Dataset, norms: Array) -> None:
+    if norms.max() < 1e140 and norms.min() > 1e-140:
+        return
+    design = data.design
+    names = ["the weights", *design.names, *design.target_names]
+    for name, norm in zip(names, norms.tolist(), strict=True):
+        low, high = design.ranges.get(name, (0, 0))
+        if not norm < 1e140 or 0 < norm <= 1e-140 or (norm == 0 and low < high):
+            raise LeastwiseError(
+                f"The values of {name!r} are too {'small' if norm < 1 else 'large'} to square: "
+                "they must lie between about 1e-135 and 1e135 in size. Change their units."
+            )

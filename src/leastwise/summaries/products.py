@@ -1,0 +1,139 @@
+"""Cross-products of a batch's columns: the summary behind every linear model.
+
+The matrix is `Z' W Z`, where Z holds a column of ones, then the design's columns, then the targets,
+the last two less a shift. Batches share the shift, so summaries merge by addition.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from leastwise.data import doubled
+from leastwise.data.dataset import Batch, Dataset
+from leastwise.data.design import Design
+from leastwise.data.doubled import Doubled, Sliced
+from leastwise.data.encoding import indicators, shifted, shifted_precisely, tile_rows
+from leastwise.data.table import Array
+from leastwise.errors import LeastwiseError
+
+#: At this many columns one summary is 512 MB.
+MAX_COLUMNS = 8_000
+_SPARSE_TILE = 2**16
+
+
+class Products(NamedTuple):
+    """The matrix, and the sum of the logarithms of the weights, which a likelihood needs."""
+
+    matrix: Array
+    shift: Array
+    log_weights: float = 0.0
+
+    def merge(self, other: "Products") -> "Products":
+        return Products(
+            self.matrix + other.matrix, self.shift, self.log_weights + other.log_weights
+        )
+
+
+def refuse_too_wide(design: Design) -> None:
+    if design.width > MAX_COLUMNS:
+        raise LeastwiseError(
+            f"This model has {design.width:,} columns, and the limit for least squares is "
+            f"{MAX_COLUMNS:,}. Choose fewer with --use or --drop, or use --model ridge or lasso."
+        )
+
+
+def products_plan(data: Dataset) -> Callable[[Batch], Products]:
+    """The function that summarises each of a dataset's batches."""
+    refuse_too_wide(data.design)
+    shift, roles = data.shift, data.problem.roles
+    weights, counts = roles.get("weights"), roles.get("counts")
+
+    def summary_of(batch: Batch) -> Products:
+        logs = np.log(batch.block.numbers(weights), dtype=float) if weights else None
+        if logs is not None and counts:
+            logs *= batch.block.numbers(counts)
+        return Products(cross_products(batch, shift), shift, 0 if logs is None else logs.sum())
+
+    return summary_of
+
+
+def augmented(batch: Batch, shift: Array) -> Array:
+    """The batch's rows of Z, without the columns of large categories."""
+    design = batch.design
+    targets = len(shift) - design.width
+    dense = shift[design.dense] if design.coded else shift[: design.width]
+    z = shifted(design, batch.block, dense, before=1, after=targets)
+    z[:, 0] = 1
+    if targets:
+        np.subtract(batch.target.reshape(-1, targets), shift[-targets:], out=z[:, -targets:])
+    return z
+
+
+def cross_products(batch: Batch, shift: Array, rotation: Array | None = None) -> Array:
+    """The matrix for one batch; with a rotation, that of `Z @ rotation`."""
+    design = batch.design
+    size = 1 + len(shift)
+    step = _SPARSE_TILE if design.coded else tile_rows(size)
+    total: Any = None
+    with np.errstate(over="ignore", invalid="ignore"):
+        for start in range(0, batch.rows, step):
+            tile = batch.take(slice(start, start + step))
+            z = augmented(tile, shift)
+            if rotation is not None:
+                z = z @ rotation
+            roots = None if (weights := tile.weights) is None else np.sqrt(weights)[:, None]
+            if roots is not None:
+                z *= roots
+            products = z.T @ z
+            if design.coded:
+                ones = indicators(design, tile.block)
+                ones = ones if roots is None else ones.multiply(roots).tocsr()
+                products = _assembled(design, products, ones.T @ z, (ones.T @ ones).toarray())
+            total = products if total is None else np.add(total, products, out=total)
+    matrix: Array = np.zeros((size, size)) if total is None else total
+    return matrix
+
+
+def precise_cross_products(batch: Batch, shift: Array) -> Doubled:
+    """The matrix for one batch, in double-double."""
+    design = batch.design
+    step = _SPARSE_TILE if design.coded else max(tile_rows(len(shift) * 8), 4 * len(shift))
+    total: Any = None
+    for start in range(0, batch.rows, step):
+        tile = batch.take(slice(start, start + step))
+        parts = (
+            doubled.exactly(np.ones(tile.rows)),
+            shifted_precisely(design, tile.block, shift[design.dense]),
+            doubled.two_sum(tile.target.reshape(tile.rows, -1), -shift[design.width :]),
+        )
+        z = Doubled(*map(np.column_stack, zip(*parts, strict=True)))
+        if tile.weights is not None:
+            z = doubled.multiply(z, Doubled(np.sqrt(tile.weights)[:, None], 0.0))
+        cut = doubled.sliced(z)
+        products = doubled.cross(cut, cut)
+        if design.coded:
+            # An indicator times a row's weight is cut exactly as the column of ones is.
+            ones = indicators(design, tile.block)
+            sparse = Sliced(*([ones.multiply(x[:, :1]).tocsr() for x in half] for half in cut))
+            blocks = products, doubled.cross(sparse, cut), doubled.cross(sparse, sparse)
+            products = Doubled(*(_assembled(design, *half) for half in zip(*blocks, strict=True)))
+        total = products if total is None else doubled.add(total, products)
+    whole: Doubled = total
+    return whole
+
+
+def _assembled(design: Design, dense: Array, mixed: Array, sparse: Array) -> Array:
+    """The blocks for dense and for coded columns, as one matrix in the design's order."""
+    held = np.ones(len(dense) + len(sparse), bool)
+    for placed in design.coded:
+        held[1:][placed.span] = False
+    matrix = np.empty((len(held), len(held)))
+    matrix[held] = np.hstack([dense, mixed.T])[:, np.argsort(np.argsort(~held, kind="stable"))]
+    matrix[:, held] = matrix[held].T
+    starts = np.cumsum([0, *(p.span.stop - p.span.start for p in design.coded)])
+    for row, top in zip(design.coded, starts, strict=False):
+        for column, left in zip(design.coded, starts, strict=False):
+            block = matrix[1:, 1:][row.span, column.span]
+            block[:] = sparse[top : top + block.shape[0], left : left + block.shape[1]]
+    return matrix

@@ -1,0 +1,93 @@
+"""Predict each row with the model that was trained without it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.data.dataset import Batch, Dataset, is_transformed
+from leastwise.data.folds import Folds
+from leastwise.data.selection import by_code, select
+from leastwise.data.subsets import Subsets
+from leastwise.data.table import Array
+from leastwise.validation.baseline import Baseline
+from leastwise.validation.losses import row_losses
+from leastwise.validation.plan import Plan
+from leastwise.validation.protocol import Learner, Predictor, each_of, joint
+from leastwise.validation.training import train_each
+
+
+class Predicted(NamedTuple):
+    """Predictions as variants by rows, and which rows have any; None if all do."""
+
+    values: Array
+    held: Array | None
+
+
+def router(folds: Folds, per_fold: Sequence[Sequence[Predictor]]) -> Callable[[Batch], Predicted]:
+    """Predict each row with its own fold's predictors, of which every fold has as many."""
+    count, variants, cell_of = len(per_fold), len(per_fold[0]), folds.cell_of
+    all_held = folds.trains.shape[1] == count
+    # Up to a point, predicting every row with every fold's model is cheaper than sorting rows.
+    at_once = joint([p for each in per_fold for p in each]) if count * variants <= 20 else None
+    in_turn = [] if at_once else [each_of(predictors) for predictors in per_fold]
+
+    def predict(batch: Batch) -> Predicted:
+        cells = cell_of(batch)
+        # Rows that only train are predicted too, by any model, and are not counted.
+        own, held = (cells, None) if all_held else (np.minimum(cells, count - 1), cells < count)
+        if at_once:
+            chosen = own * variants + np.arange(variants)[:, None]
+            return Predicted(at_once(batch.block)[chosen, np.arange(batch.rows)], held)
+        values = None
+        for predictors, rows in zip(in_turn, by_code(own, count), strict=True):
+            if len(rows):
+                found = predictors(select(batch.block, rows))
+                if values is None:
+                    values = np.empty((variants, batch.rows, *found.shape[2:]))
+                values[:, rows] = found
+        assert values is not None
+        return Predicted(values, held)
+
+    return predict
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """A model trained on all rows, and for each round a way to predict rows out of fold."""
+
+    whole: Predictor
+    rounds: Sequence[Callable[[Batch], Predicted]]
+
+    def losses(self, batch: Batch) -> tuple[Array, Array | None]:
+        """Each row's losses, averaged over the rounds that validate it, and which rows have any."""
+        found = [
+            (row_losses(batch, values[0]), held) for values, held in (r(batch) for r in self.rounds)
+        ]
+        if len(found) == 1:
+            return found[0]
+        times = sum(np.ones(batch.rows) if held is None else held for _, held in found)
+        total = sum(losses if held is None else np.where(held, losses, 0) for losses, held in found)
+        return total / np.maximum(times, 1), np.asarray(times) > 0
+
+
+def hold_out(model: Learner, data: Dataset, plan: Plan, whole: Predictor | None = None) -> HeldOut:
+    """Train a model on each fold's training rows, and on all rows unless `whole` is that model."""
+    is_baseline = isinstance(model, Baseline)
+    shortcut = None
+    if not plan.rounds and (is_baseline or not is_transformed(data.design)):
+        shortcut = model.leave_one_out(data)
+    if shortcut:
+        return HeldOut(whole or model.train(data), [lambda b: Predicted(shortcut(b)[None], None)])
+    rounds = []
+    for folds in plan.explicit(data):
+        everything = np.ones((int(whole is None), folds.trains.shape[1]), bool)
+        subsets = Subsets(folds.cell_of, np.vstack([everything, folds.trains]))
+        trained = (
+            model.train_each(data, subsets) if is_baseline else train_each(model, data, subsets)
+        )
+        whole = whole or trained[0]
+        rounds.append(router(folds, [[predictor] for predictor in trained[len(everything) :]]))
+    assert whole is not None
+    return HeldOut(whole, rounds)

@@ -1,0 +1,81 @@
+"""All that validation knows about a model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import ClassVar, Protocol
+
+import numpy as np
+
+from leastwise.data.dataset import Dataset, Form
+from leastwise.data.design import Design
+from leastwise.data.subsets import PerRow, Subsets, subset
+from leastwise.data.table import Array, Block
+from leastwise.engine import progress
+from leastwise.engine.threads import map_in_order
+
+#: Predicts a block with each of several predictors: one more leading axis than `predict` has.
+Joint = Callable[[Block], Array]
+
+
+class Predictor(Protocol):
+    """A trained model.
+
+    Two members are optional. `training_error` is the mean loss on the training rows, where it is
+    known without a pass. The static method `jointly(predictors)` returns a `Joint` where predicting
+    with all of them at once costs little more than with one, and None otherwise.
+    """
+
+    @property
+    def design(self) -> Design: ...
+
+    def predict(self, block: Block) -> Array:
+        """A value for each row; a column for each of several targets; or class probabilities.
+
+        The rows are complete, but may hold levels that the design has not seen.
+        """
+        ...
+
+
+class Learner(ABC):
+    """What trains a predictor. Only `train` is needed: the rest are chances to be faster."""
+
+    #: False where `predict` gives a class's probability as 0 or 1, so that log loss means nothing.
+    probabilistic: ClassVar[bool] = True
+
+    @property
+    def form(self) -> Form:
+        return Form()
+
+    @abstractmethod
+    def train(self, data: Dataset) -> Predictor:
+        """Learn from these rows, and from nothing else."""
+
+    def train_each(self, data: Dataset, subsets: Subsets) -> Sequence[Predictor]:
+        """What `train` would give on each subset of the rows."""
+
+        def one(index: int) -> Predictor:
+            whole = subsets.masks[index].all()
+            return self.train(data if whole else subset(data, subsets.member(index)))
+
+        predictors = []
+        with progress.task("Refitting", len(subsets.masks), "fits") as advance:
+            for predictor in map_in_order(one, range(len(subsets.masks))):
+                predictors.append(predictor)
+                advance(1)
+        return predictors
+
+    def leave_one_out(self, data: Dataset) -> PerRow | None:
+        """Each row's prediction from all other rows, where that takes no refitting."""
+        return None
+
+
+def joint(predictors: Sequence[Predictor]) -> Joint | None:
+    """A cheap way to predict with all of these at once, if there is one."""
+    kind = type(predictors[0])
+    alike = hasattr(kind, "jointly") and all(type(predictor) is kind for predictor in predictors)
+    return kind.jointly(predictors) if alike else None  # type: ignore[attr-defined]
+
+
+def each_of(predictors: Sequence[Predictor]) -> Joint:
+    """Predict with all of these, at once where that is cheap."""
+    return joint(predictors) or (lambda block: np.stack([p.predict(block) for p in predictors]))

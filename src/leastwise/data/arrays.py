@@ -37,7 +37,8 @@ def matrix_table(matrix: Array, names: Sequence[str] | None = None, name: str = 
 
 def columns_table(values: Mapping[str, Any], columns: Mapping[str, Column], name: str) -> Table:
     """One or more columns of equal length, each in the form that a `Block` holds, or of Arrow."""
-    rows = length(next(iter(values.values())))
+    first = next(iter(values.values()))
+    rows = len(first.codes if isinstance(first, Labels) else first)
     cuts = spans(rows, len(values))
     if len(cuts) == 1:
         return Table(name, columns, [_ColumnsPart(0, rows, values)])
@@ -61,10 +62,6 @@ def sparse_table(matrix: Any) -> Table:
         for start in range(0, max(1, matrix.shape[0]), step)
     ]
     return Table("the matrix", dict.fromkeys(names, number_column(matrix.dtype)), parts)
-
-
-def length(values: Values) -> int:
-    return len(values.codes if isinstance(values, Labels) else values)
 
 
 def take(values: Values, rows: slice | Array) -> Values:

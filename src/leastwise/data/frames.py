@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from leastwise.data.amending import amended
-from leastwise.data.arrays import columns_table, length, number_column
+from leastwise.data.arrays import columns_table, number_column
 from leastwise.data.options import Options
-from leastwise.data.table import Array, Column, Table
-from leastwise.errors import LeastwiseError
+from leastwise.data.table import Array, Column, Table, spell
+from leastwise.errors import LeastwiseError, counted
 
 _TEXT = Column("text")
 
@@ -75,8 +75,8 @@ def frame_table(
     if len(set(map(len, values.values()))) > 1:
         short, *_, long = sorted(values, key=lambda name: len(values[name]))
         raise LeastwiseError(
-            f"The columns differ in length: {short!r} has {length(values[short]):,} values, "
-            f"and {long!r} has {length(values[long]):,}."
+            f"The columns differ in length: {short!r} has {counted(len(values[short]), 'value')}, "
+            f"and {long!r} has {len(values[long]):,}."
         )
     rulings = {}
     if options.text or _TEXT in columns.values():
@@ -142,13 +142,15 @@ def _from_objects(cells: list[Any]) -> tuple[Column, Any] | None:
     if all(issubclass(found, Real | np.bool_) for found in types):
         boolean = types and types <= {bool, np.bool_}
         return Column("boolean" if boolean else "number"), np.array(cells, float)
-    if any(issubclass(found, list | tuple | set | dict | np.ndarray) for found in types):
+    if any(issubclass(found, list | tuple | np.ndarray) or not found.__hash__ for found in types):
         return None
-    from leastwise.data.arrow import from_strings
+    from leastwise.data.arrow import from_numpy, from_strings
 
-    if bytes in types:
-        cells = [c.decode(errors="replace") if isinstance(c, bytes) else c for c in cells]
-    return _TEXT, from_strings(["" if cell is None else str(cell) for cell in cells])
+    distinct = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
+    codes = np.fromiter(map(distinct.__getitem__, cells), np.int64, len(cells))
+    decoded = (c.decode(errors="replace") if isinstance(c, bytes) else c for c in distinct)
+    levels = from_strings(["" if cell is None else str(cell) for cell in decoded])
+    return _TEXT, levels.take(from_numpy(codes))
 
 
 def _from_pandas(array: Any) -> Any:
@@ -156,14 +158,12 @@ def _from_pandas(array: Any) -> Any:
         import pyarrow as pa
 
         from leastwise.data.arrow import from_numpy, from_strings
-        from leastwise.data.table import spell
 
         levels = [spell(x) if isinstance(x, float) else str(x) for x in array.categories.tolist()]
         codes = from_numpy(array.codes, array.codes < 0)
         return pa.DictionaryArray.from_arrays(codes, from_strings(levels))
-    if hasattr(array, "__arrow_array__") and array.dtype.kind != "O":
-        return array.__arrow_array__()
-    if getattr(array.dtype, "storage", "") == "pyarrow":
+    nullable = array.dtype.kind in "fiub" and hasattr(array, "__arrow_array__")
+    if nullable or getattr(array.dtype, "storage", "") == "pyarrow":
         return array.__arrow_array__()
     return np.asarray(array.tz_convert(None) if getattr(array, "tz", None) else array)
 

@@ -15,6 +15,7 @@ _NUMBER = re.compile(
     r"(?P<body>[.,]?[09](?:[09.,'\u2019\s]*[09])?\.?)(?P<exponent>[eE][-+]?[09]+)?"
     rf"(?P<minus>-)?(?P<after>\s*(?:{CURRENCY})|{_UNIT})?(?P<close>\))?"
 )
+_MASKED = re.compile(r"[1-9]|(?<=[0-9])0")
 _GROUPED = r"9{1,3}(?:[%s'\u2019 \xa0\u202f\u2009][09]99)+"
 _BODIES = {
     ".": re.compile(rf"([09]*|{_GROUPED % ','}|99?(?:,[09]9)+,[09]99)(\.[09]*)?"),
@@ -74,4 +75,4 @@ def shape_of(cell: str) -> str:
     >>> shape_of("-0,105 kg")
     '-0,999 kg'
     """
-    return re.sub(r"[1-9]|(?<=[0-9])0", "9", cell)
+    return _MASKED.sub("9", cell)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from leastwise.data.cells.dates import ORDERS
-from leastwise.data.cells.numbers import CURRENCY, MARKS, number_shaped, shape_of
+from leastwise.data.cells.numbers import CURRENCY, MARKS, number_in, number_shaped, shape_of
 from leastwise.data.cells.survey import KIND_OF, Cell, Evidence
 from leastwise.data.options import Options, flag
 from leastwise.data.table import Kind
@@ -101,14 +101,20 @@ def _rule(
         return Ruling(style, (first["either", "dmy"], reason))
     if kind != "number":
         return Ruling(style)
-    if not usual and not counts["unread", "."] and not counts["unread", ","]:
-        for mark in (",", ".") if semicolons else (",",):
-            if counts["either", mark]:
-                reason = (
-                    f"may have a decimal mark or a thousands separator. Give {flag('decimal', '.')}"
-                    " if the decimal mark is a point, or --decimal , if it is a comma."
-                )
-                return Ruling(style, (first["either", mark], reason))
+    doubts = [] if counts["unread", "."] or counts["unread", ","] else [",", "."]
+    doubts = [mark for mark in doubts if counts["either", mark] and not options.decimal]
+    if style == "." and not (semicolons and not usual):
+        doubts = [mark for mark in doubts if mark == ","]
+    if doubts and not usual:
+        reason = (
+            f"may have a decimal mark or a thousands separator. Give {flag('decimal', '.')} if the "
+            "decimal mark is a point, or --decimal , if it is a comma."
+        )
+        return Ruling(style, (first["either", doubts[0]], reason))
+    if doubts:
+        text = first["either", doubts[0]].text
+        note = f"in {name}, {text!r} is read as {number_in(text, style):.15g}, by the decimal mark of other columns"
+        return Ruling(style, note=note)
     unit = next(filter(None, units), "")
     example = unit and first["unit", unit].text
     return Ruling(style, note=unit and f"{name} is read without the {unit} of {example!r}")

@@ -8,18 +8,18 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from leastwise.data.arrow import Arrow, from_bytes, to_bytes, to_numpy
+from leastwise.data.arrow import Arrow, from_bytes, from_numpy, to_bytes, to_numpy
+from leastwise.data.cells.dates import date_shaped
+from leastwise.data.cells.numbers import number_shaped
 from leastwise.data.table import Array
 
-# Spares Python the names and identifiers, in which every cell has a shape of its own.
-_PROMISING = r"^[^0-9]{0,24}[0-9][^A-Za-z]*([A-Za-z]+[^A-Za-z]*){0,3}$"
 _LONGEST = 400
+_MANY = 200
 
 
 def by_shape(cells: Arrow) -> Iterator[tuple[str, Array, Array]]:
-    """Each shape that may be a number or a date, its cells' positions, and their digits' bytes."""
+    """Each shape that is a number or a date, its cells' positions, and their digits' bytes."""
     offsets, data = to_bytes(cells)
     is_digit = data - np.uint8(48) < 10
     if not is_digit.any():
@@ -29,17 +29,22 @@ def by_shape(cells: Arrow) -> Iterator[tuple[str, Array, Array]]:
     masked = np.where(is_digit & (follows_digit[:-1] | (data != 48)), np.uint8(57), data)
     encoded = from_bytes(offsets, masked).dictionary_encode()
     shapes, codes = encoded.dictionary, to_numpy(encoded.indices)
-    promising = np.diff(to_bytes(shapes)[0]) <= _LONGEST
-    if len(shapes) > 500:
-        promising &= to_numpy(pc.match_substring_regex(shapes, _PROMISING))
+    if len(shapes) > _MANY:
+        # In names and identifiers every cell has a shape of its own, and none is worth reading.
+        sampled = codes[np.linspace(0, len(codes) - 1, 100).astype(int)]
+        if sum(map(_is_figure, shapes.take(from_numpy(sampled)).to_pylist())) < 5:
+            return
     order = np.argsort(codes.astype(np.min_scalar_type(len(shapes))), kind="stable")
     cuts = np.concatenate([[0], np.cumsum(np.bincount(codes))])
-    for code in np.flatnonzero(promising).tolist():
-        positions = order[cuts[code] : cuts[code + 1]]
-        first = positions[0]
-        places = np.flatnonzero(is_digit[offsets[first] : offsets[first + 1]])
-        if len(places):
-            yield shapes[code].as_py(), positions, data[offsets[positions, None] + places]
+    for code, shape in enumerate(shapes.to_pylist()):
+        if _is_figure(shape):
+            positions = order[cuts[code] : cuts[code + 1]]
+            places = np.flatnonzero(is_digit[offsets[positions[0]] : offsets[positions[0] + 1]])
+            yield shape, positions, data[offsets[positions, None] + places]
+
+
+def _is_figure(shape: str) -> bool:
+    return len(shape) <= _LONGEST and bool(number_shaped(shape) or date_shaped(shape))
 
 
 def numbers_from(plain: str, digits: Array) -> Array:

@@ -53,8 +53,8 @@ class Evidence:
     """What is known of a column. `counts` and `first` are keyed by what was seen:
 
     "filled" (neither missing nor a placeholder), "label" (not missing), "long" (a whole number too
-    long for a float), ("read", style or kind), ("unread", style), ("unit", unit), and ("either", style) for
-    a cell such as 1,234 or 01/02/2024, which the style's rival reads otherwise.
+    long for a float), ("read", style or kind), ("unread", style), ("unit", unit), and ("either",
+    style) for a cell such as 1,234 or 01/02/2024, which the style's rival reads otherwise.
     """
 
     counts: Counter[object] = field(default_factory=Counter)
@@ -142,6 +142,14 @@ class Survey:
         self._read_shapes()
         self._saw("label", np.ones(size, bool))
         self._saw("filled", filled)
+        if np.isnan(list(self._readings.values())).all():
+            counts, first = self.evidence.counts, self.evidence.first
+            for style in STYLES if counts["filled"] else ():
+                counts["unread", style], first["unread", style] = counts["filled"], first["filled"]
+        else:
+            self._weigh(filled)
+
+    def _weigh(self, filled: Array) -> None:
         readings = {style: values[:-1] for style, values in self._readings.items()}
         for style, values in readings.items():
             self._saw(("read", style), values == values)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -155,7 +156,8 @@ def _as_numbers(column: Arrow, dialect: Dialect) -> Arrow | Typed:
         except pa.ArrowInvalid:
             return column
     values = arrow.to_numpy(column)
-    fractional = any((np.trunc(some) < some).any() for some in (values[:64], abs(values)))
+    with np.errstate(invalid="ignore"):
+        fractional = any((abs(some - np.trunc(some)) > 0).any() for some in (values[:64], values))
     return Typed(values, (dialect.mark,) if fractional else MARKS)
 
 
@@ -199,18 +201,12 @@ def _separator(head: str) -> str:
     return best if split else ","
 
 
-def _head_rows(head: str, separator: str, text: Text, options: Options) -> list[Row]:
-    def rows() -> Iterator[Row]:
-        found = 0
-        try:
-            for found, row in enumerate(records(head, separator, text.name, text.line), 1):  # noqa: B007
-                yield row
-        except LeastwiseError:
-            # The head may end inside quotes. A real fault is met again when its piece is parsed.
-            if found < 2:
-                raise
-
-    return sample(rows(), options.header)
+def _head_rows(head: str, separator: str, text: Text) -> Iterator[Row]:
+    rows = records(head, separator, text.name, text.line)
+    yield from islice(rows, 1)
+    # The head may end inside quotes. A real fault is met again when its piece is parsed.
+    with suppress(LeastwiseError):
+        yield from rows
 
 
 def _mark(body: Sequence[Row], separator: str, options: Options) -> str | None:
@@ -253,10 +249,16 @@ def open_delimited(
         head = head[declared.end() :]
         text.skip_to(2)
     separator = options.separator or (declared[1] if declared else _separator(head))
-    layout = find_layout(_head_rows(head, separator, text, options), options, text.name)
+    layout = find_layout(
+        sample(_head_rows(head, separator, text), options.header), options, text.name
+    )
     if not layout.header and layout.above and options.header is None:
         title = layout.above[-1]
-        if title.line + 1 == layout.start and len(title.cells) > 1 and title.cells[0][:1] != "#":
+        if (
+            title.line + 1 == layout.start
+            and 1 < len(title.cells) < len(layout.names)
+            and title.cells[0][:1] != "#"
+        ):
             raise _ragged(text.name, layout.body[0], len(title.cells), separator)
     dialect = _dialect(layout, findings.named(layout.names), separator, options)
     findings.semicolons |= separator == ";"

@@ -54,14 +54,14 @@ def sample(rows: Iterable[Row], header: int | None) -> list[Row]:
 
 
 def _sorts(row: Row, options: Options) -> str:
-    """A letter for each cell: empty (space), missing (-), a number or date (9), or a word (w)."""
+    """A letter for each cell: empty ( ), missing (-), a number (9), a date (d) or a word (w)."""
 
     def sort(cell: str) -> str:
         if cell.lower() in _ABSENT or cell in options.na:
             return "-" if cell else " "
         shape = shape_of(cell[:60])
         infinite = cell.lower().lstrip("+-") in ("inf", "infinity")
-        return "9" if infinite or number_shaped(shape) or date_shaped(shape) else "w"
+        return "d" if date_shaped(shape) else "9" if infinite or number_shaped(shape) else "w"
 
     return "".join(sort(cell.strip()) for cell in row.cells)
 
@@ -121,7 +121,8 @@ def _guess(rows: Sequence[Row], sorts: Sequence[str]) -> tuple[int | None, int]:
     plain = [i for i, row in enumerate(rows) if not _COMMENT.match(row.cells[0])]
     later = [sorts[i] for i in plain[len(plain) // 2 :]] or sorts
     columns = ["".join(column) for column in zip(*later, strict=True)]
-    numeric = [j for j, column in enumerate(columns) if column.count("9") > column.count("w")]
+    commonest = [max("w9d", key=column.count) for column in columns]
+    numeric = [j for j, sort in enumerate(commonest) if sort != "w"]
     usual = sorted(len(sort) - sort.count(" ") for sort in later)[len(later) // 2]
     wide = [i for i, sort in enumerate(sorts) if 2 * (len(sort) - sort.count(" ")) > usual]
     if usual == 2:  # with a nameless index column, the header has one name
@@ -129,7 +130,11 @@ def _guess(rows: Sequence[Row], sorts: Sequence[str]) -> tuple[int | None, int]:
     if not numeric:
         first = next((i for i in wide if i in plain), wide[0])
         return first, first + 1
-    figures = ["".join(sort[j] for j in numeric) for sort in sorts]
+    # In the columns of numbers or dates: 9 for a cell of that sort, and w for one of another.
+    figures = [
+        "".join("9" if s[j] == commonest[j] else " " if s[j] in " -" else "w" for j in numeric)
+        for s in sorts
+    ]
     lead = []
     for i in range(len(rows)):
         if i in wide and _counts_columns(rows, i, numeric):
@@ -174,7 +179,7 @@ def _counts_columns(rows: Sequence[Row], i: int, numeric: Sequence[int]) -> bool
     """Whether a row's numbers are names: years, wavelengths, or 0, 1, 2."""
 
     def numbers(row: Row) -> list[float]:
-        found = (number_in(row.cells[j][:60]) for j in numeric if j < len(row.cells))
+        found = (number_in(row.cells[j][:60]) for j in numeric[:40] if j < len(row.cells))
         return [number for number in found if number is not None]
 
     def steady(values: Sequence[float]) -> bool:

@@ -127,7 +127,7 @@ class Run:
             schema = _metadata(self.source).schema.to_arrow_schema()
         types = dict.fromkeys(self.folders, pa.string())
         for name, stored in zip(schema.names, schema.types, strict=True):
-            if schema.names.count(name) > 1:
+            if name in types and name not in self.folders:
                 raise LeastwiseError(f"Two columns of {self.source.name} are called {name!r}.")
             if not name.startswith("__index_level_"):  # pandas's row labels
                 types[name] = stored

@@ -53,6 +53,7 @@ def explained(name: str) -> Iterator[None]:
         yield
     except (OSError, EOFError, pa.ArrowException) as error:
         reason = getattr(error, "strerror", None) or str(error).split("\n")[0][:300]
+        reason = re.sub(r"(?<=//)\S*@", "", reason)  # an address may hold a key
         raise LeastwiseError(f"Cannot read {name}: {reason.rstrip('.')}.") from error
 
 
@@ -95,7 +96,8 @@ class Source:
 
     def read(self, offset: int, length: int) -> bytes:
         with self.open() as file:
-            return bytes(file.read_at(length, offset))
+            data: bytes = file.read_at(length, offset)
+        return data
 
 
 class Stream:
@@ -107,6 +109,10 @@ class Stream:
 
     def peek(self, size: int) -> bytes:
         """What lies ahead: at least `size` bytes, unless the end comes first."""
+        if self.exact and len(self.ahead) < size and not self.ended:
+            # To read a little twice is quicker than to join what is read.
+            self._file.seek(self.offset)
+            self.ahead = b""
         while len(self.ahead) < size and not self.ended:
             more = self._file.read(size - len(self.ahead))
             self.ahead, self.ended = self.ahead + more, not more

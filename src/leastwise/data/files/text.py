@@ -38,12 +38,11 @@ def encoding_of(sample: bytes, name: str, among: list[str]) -> str:
 def count_lines(data: bytes, end: int) -> int:
     """How many lines end before a position."""
     text = np.frombuffer(data, np.uint8, end)
-    feeds = text == 10
-    if data.find(b"\r", 0, end) >= 0:
-        returns = text == 13
-        feeds[1:] &= ~returns[:-1]
-        feeds |= returns
-    return int(np.count_nonzero(feeds))
+    feeds = sum(np.count_nonzero(text[at : at + 2**17] == 10) for at in range(0, end, 2**17))
+    if data.find(b"\r", 0, end) < 0:
+        return int(feeds)
+    after_returns = np.flatnonzero(text == 13) + 1
+    return int(feeds + np.count_nonzero(text.take(after_returns, mode="clip") != 10))
 
 
 def last_line_end(data: bytes, limit: int) -> int:
@@ -153,9 +152,8 @@ class Text:
         stream = self.stream
         while stream.peek(1):
             end = used = self._cut(size or PIECE_BYTES, boundary)
-            self._detect(end)
             if footer and stream.ended and end == len(stream.ahead):
-                used = footer(stream.ahead, self._encoding)
+                used = footer(stream.ahead, self._detect(end))
             fetch: Callable[[], bytes] = partial(self._source.read, stream.offset, used)
             if not stream.exact:
                 fetch = partial(_fetch, self._shelf.put([np.frombuffer(stream.ahead[:used], "B")]))

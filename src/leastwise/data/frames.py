@@ -142,7 +142,9 @@ def _from_objects(cells: list[Any]) -> tuple[Column, Any] | None:
     if all(issubclass(found, Real | np.bool_) for found in types):
         boolean = types and types <= {bool, np.bool_}
         return Column("boolean" if boolean else "number"), np.array(cells, float)
-    if any(issubclass(found, list | tuple | np.ndarray) or not found.__hash__ for found in types):
+    if any(
+        issubclass(found, list | tuple | np.ndarray) or found.__hash__ is None for found in types
+    ):
         return None
     from leastwise.data.arrow import from_numpy, from_strings
 
@@ -169,6 +171,8 @@ def _from_pandas(array: Any) -> Any:
 
 
 def _from_polars(series: Any) -> Any:
+    if str(series.dtype).endswith("Int128"):  # which neither NumPy nor Arrow has
+        series = series.cast(float)
     if (series.dtype.is_float() or series.dtype.is_integer()) and series.n_chunks() == 1:
         return series.to_numpy()
     return series.to_list() if str(series.dtype) == "Object" else series.to_arrow()

@@ -46,6 +46,7 @@ VARIANTS = {
     "commented header": "# " + CLEAN,
     "fence": f"```csv\n{CLEAN}```\n",
     "units": f"{HEADER}\n,m2,%\n{BODY}",
+    "no units": f"{HEADER}\n,-,-\n{BODY}",
     "groups": ",Size,Size\n" + CLEAN,
     "empty rows": CLEAN.replace("Rye", "\n  \n,,\nRye") + ",,\n\n",
     "bare separators": CLEAN + ",,\n,,\n",
@@ -87,6 +88,7 @@ def test_ordinary_files_read_as_the_clean_one(tmp_path, content):
         ("k,y\nTotal,1\nb,2\nTotal,3\n", {"k": ["Total", "b", "Total"], "y": [1, 2, 3]}),
         ("k,y\nGood,1\nPoor,2\nAverage,7\n", {"k": ["Good", "Poor", "Average"], "y": [1, 2, 7]}),
         ("k,y\nBP,5\nShell,9\nTotal,3\n", {"k": ["BP", "Shell", "Total"], "y": [5, 9, 3]}),
+        ("x\n\u22123.78\n", {"x": [-3.78]}),
         ("date,y\n25570,25570\n", {"date": [86400], "y": [25570]}),
     ],
 )

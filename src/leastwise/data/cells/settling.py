@@ -113,7 +113,8 @@ def _rule(
         return Ruling(style, (first["either", doubts[0]], reason))
     if doubts:
         text = first["either", doubts[0]].text
-        note = f"in {name}, {text!r} is read as {number_in(text, style):.15g}, by the decimal mark of other columns"
+        number = number_in(text, style)
+        note = f"in {name}, {text!r} is read as {number:.15g}, by the other columns' decimal mark"
         return Ruling(style, note=note)
     unit = next(filter(None, units), "")
     example = unit and first["unit", unit].text
@@ -142,11 +143,11 @@ def _mostly(fitting: int, evidence: Evidence, kind: Kind, unit: str) -> bool:
 
 
 def _as_labels(name: str, evidence: Evidence, because: str) -> Ruling:
-    """Labels that differ only in letter case take their commonest spelling."""
+    """Labels that differ only in letter case or a full stop take their commonest spelling."""
     labels = evidence.labels or Counter()
     spellings = defaultdict(list)
     for label in sorted(labels, key=lambda label: (-labels[label], label)):
-        spellings[label.casefold()].append(label)
+        spellings[label.casefold().removesuffix(".")].append(label)
     respelt = {
         other: usual
         for usual, *others in spellings.values()
@@ -157,5 +158,5 @@ def _as_labels(name: str, evidence: Evidence, because: str) -> Ruling:
     notes = [f"{name} is read as labels: {because}"] if because else []
     if respelt:
         changes = listing((f"{other!r} as {usual!r}" for other, usual in respelt.items()), most=3)
-        notes.append(f"in {name}, letter case is ignored, reading {changes}")
+        notes.append(f"in {name}, spellings are merged, reading {changes}")
     return Ruling("text", note="; ".join(notes), respelt=respelt)

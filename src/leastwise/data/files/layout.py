@@ -97,7 +97,7 @@ def find_layout(rows: Sequence[Row], options: Options, name: str, unit: str = "l
         return Layout(names, body[0].line, body, None, above, notes)
     header = rows[at]
     if units := rows[at + 1 : start]:
-        notes.append(f"{_span(units, unit)} skipped, as units or a second header")
+        notes.append(f"{_span(units, unit)} skipped, as units; --header chooses another header")
     names = [tidy(cell) for cell in header.cells]
     names[0] = names[0].removeprefix("# ")
     for repeated, count in Counter(filter(None, names)).most_common(1):
@@ -208,11 +208,12 @@ def _recurs(rows: Sequence[Row], i: int, sorts: str, numeric: Sequence[int]) -> 
 
 
 def _is_units(row: Row, sorts: str, figures: str) -> bool:
-    """One word alone may be a bad value instead, unless it is in brackets or all the row holds."""
+    """Whether a row under the header holds units. One word alone may be a bad value instead."""
+    cells = [cell.strip() for cell in row.cells if cell.strip()]
     if "9" in figures or "w" not in figures:
-        return False
-    bracketed = any(re.fullmatch(r"[(\[].*[)\]]", cell.strip()) for cell in row.cells)
-    return bracketed or figures.count("w") > 1 or (sorts.count("w") == 1 and len(sorts) > 1)
+        return set(cells) == {"-"}
+    marked = any(re.fullmatch(r"[(\[].*[)\]]|[^\w?]", cell) for cell in cells)
+    return marked or figures.count("w") > 1 or (len(cells) == 1 and len(sorts) > 1)
 
 
 def _sums_up(row: Row, j: int, sampled: Sequence[Row]) -> bool:

@@ -47,7 +47,7 @@ def records(text: str, separator: str, name: str, line: int = 1) -> Iterator[Row
             whole = _LINE.match(text, at)
             assert whole
         at, line = whole.end(), line + 1
-        if any(cell.strip("\x1a\0 \t\xa0") for cell in cells):
+        if "".join(cells).replace("\x1a", "").replace("\0", "").strip():
             yield Row(first, cells)
 
 

@@ -26,7 +26,9 @@ _NON_ASCII_LINE = re.compile(rb"(?<![^\r\n])[^\r\n\x80-\xff]*+[\x80-\xff][^\r\n]
 def encoding_of(sample: bytes, name: str, among: list[str]) -> str:
     from charset_normalizer import from_bytes
 
-    best = from_bytes(sample, cp_isolation=among, threshold=1000, preemptive_behaviour=False).best()
+    found = from_bytes(sample, cp_isolation=among, threshold=1000, preemptive_behaviour=False)
+    # Bytes that are valid UTF-8 are so by design, however odd the text that they spell.
+    best = min(found, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
     if best is None:
         raise LeastwiseError(
             f"{name} is not text in UTF-8, UTF-16 or cp1252. If it is a table, name its encoding, "

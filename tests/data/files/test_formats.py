@@ -154,6 +154,20 @@ def test_a_sheet_is_chosen_by_name(tmp_path):
             lw.read(path, sheet=sheet)
 
 
+def test_a_far_off_cell_is_refused_before_it_is_loaded(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD1048576"] = "x", 1
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(lw.LeastwiseError, match="XFD1048576"):
+        lw.read(tmp_path / "t.xlsx")
+
+
+def test_a_json_array_on_one_line_is_cut_between_records(tmp_path, tiny_pieces):
+    table = lw.read(save(tmp_path, FORMATS["json"]))
+    assert len(table.parts) > 5
+    assert table.locate(299).endswith("line 1")
+
+
 def test_an_old_workbook(reference):
     found = contents(reference("tables/Concrete_Data.xls"))
     strength = list(found.values())[-1]

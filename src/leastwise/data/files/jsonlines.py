@@ -16,7 +16,7 @@ from leastwise.data import arrow
 from leastwise.data.cells.survey import Typed, tidy
 from leastwise.data.files.chunks import Cells, from_arrow
 from leastwise.data.files.layout import MOST_COLUMNS
-from leastwise.data.files.text import Piece, Text
+from leastwise.data.files.text import Piece, Text, last_line_end
 from leastwise.errors import LeastwiseError
 
 DEEPEST = 32
@@ -129,10 +129,13 @@ def _spelt(value: Any) -> str:
 
 
 def _last_record_end(data: bytes, limit: int) -> int:
-    """The end of the last record before `limit`, whether records take one line or several."""
-    opening = re.compile(rb"[\r\n]([ \t]*)\{|\A([ \t]*)\{").search(data)
-    indent = (opening[1] or opening[2] or b"") if opening else b""
-    return max(data.rfind(end + indent + b"{", 0, limit) for end in (b"\n", b"\r")) + 1
+    """The end of the last record before `limit`: records may take several lines, or share one."""
+    opening = re.search(rb'(?:(?:\A|[\r\n])([ \t]*))?(\{\s*"[^"]*")', data)
+    if not opening:
+        return last_line_end(data, limit)
+    indent, start = opening.groups(b"")
+    end = max(data.rfind(gap + indent + b"{", 0, limit) for gap in (b"\n", b"\r")) + 1
+    return end or max(data.rfind(gap + start, 0, limit) for gap in (b"},", b"}, ")) + 1
 
 
 def open_json(text: Text) -> Iterator[JsonChunk]:

@@ -160,7 +160,7 @@ class Text:
             if not stream.exact:
                 fetch = partial(_fetch, self._shelf.put([np.frombuffer(stream.ahead[:used], "B")]))
             piece = self._piece(used, fetch)
-            self.line += piece.lines
+            self.line += piece.lines - (stream.ahead[end - 1] not in b"\r\n")
             stream.skip(end)
             yield piece
 

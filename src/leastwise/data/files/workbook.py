@@ -1,9 +1,15 @@
 """Excel and OpenDocument workbooks."""
 
+import fnmatch
+import io
 import logging
 import re
+import zipfile
+import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import fastexcel
@@ -19,6 +25,8 @@ from leastwise.data.files.records import Row
 from leastwise.data.options import Options, flag
 from leastwise.data.table import Array
 from leastwise.errors import LeastwiseError, listing, unknown
+
+MOST_CELLS = 10**8
 
 # Without a handler, the reader's warning about each empty column goes to the terminal.
 logging.getLogger("fastexcel").addHandler(logging.NullHandler())
@@ -41,6 +49,7 @@ def open_workbook(
     content: bytes, name: str, options: Options, findings: Findings, notes: list[str]
 ) -> tuple[Sequence[str], list[_Sheet]]:
     """A sheet's column names, and the sheet as one chunk."""
+    _check_extent(content, name)
     try:
         book = fastexcel.read_excel(content)
         sheet, text = _choose(book, name, options.sheet, notes)
@@ -60,8 +69,40 @@ def open_workbook(
     return list(filter(None, layout.names)), [_Sheet(len(content), name, named, body)]
 
 
+def _check_extent(content: bytes, name: str) -> None:
+    """The reader holds a sheet's whole rectangle, so one far-off cell would end the process."""
+
+    def area(cells: Iterable[tuple[bytes, bytes]]) -> int:
+        width = height = 0
+        for letters, row in cells:
+            width = max(width, reduce(lambda at, letter: 26 * at + letter - 64, letters, 0))
+            height = max(height, int(row))
+        return width * height
+
+    corner = ""
+    # The reader itself reports a damaged file.
+    with suppress(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, ValueError):
+        archive = zipfile.ZipFile(io.BytesIO(content))
+        for member in fnmatch.filter(archive.namelist(), "xl/worksheets/*.xml"):
+            with archive.open(member) as file:
+                stated = re.findall(rb'<dimension ref="\w+:([A-Z]+)(\d+)', file.read(2**12))
+            if area(stated) <= MOST_CELLS:
+                continue
+            # The stated range includes cells that are only formatted.
+            if area(re.findall(rb'<c r="([A-Z]+)(\d+)"[^>/]*>', archive.read(member))) > MOST_CELLS:
+                corner = b"".join(stated[0]).decode()
+    if corner:
+        raise LeastwiseError(
+            f"A sheet of {name} reaches to {corner}, and the limit is {MOST_CELLS:,} cells. "
+            "Delete any stray cell far from the table, or save the table as CSV."
+        )
+
+
 def _load(book: Any, sheet: str, skip_rows: int = 0, **options: Any) -> list[Arrow]:
-    loaded = book.load_sheet(sheet, header_row=None, skip_rows=skip_rows, **options)
+    return _columns(book.load_sheet(sheet, header_row=None, skip_rows=skip_rows, **options))
+
+
+def _columns(loaded: Any) -> list[Arrow]:
     return list(loaded.to_arrow().columns) if loaded.width else []
 
 
@@ -76,7 +117,7 @@ def _rows(text: Sequence[Arrow], positions: Iterable[int]) -> Iterator[Row]:
 
 
 def _choose(book: Any, name: str, asked: str | None, notes: list[str]) -> tuple[str, list[Arrow]]:
-    """The sheet asked for, or the first that holds a table rather than a few notes."""
+    """The sheet asked for, or the first visible one that holds a table rather than a few notes."""
     names = book.sheet_names
     if asked is not None:
         alike = [sheet for sheet in names if sheet.strip().casefold() == str(asked).casefold()]
@@ -85,7 +126,12 @@ def _choose(book: Any, name: str, asked: str | None, notes: list[str]) -> tuple[
         if not alike:
             raise unknown("sheet", asked, names, name)
         return alike[0], _load(book, alike[0], dtypes="string")
-    texts = {sheet: _load(book, sheet, dtypes="string") for sheet in names}
+    loaded = {
+        sheet: book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string")
+        for sheet in names
+    }
+    names = [sheet for sheet in names if loaded[sheet].visible == "visible"] or names
+    texts = {sheet: _columns(loaded[sheet]) for sheet in names}
     cells = {sheet: int(_filled(text).sum()) for sheet, text in texts.items()}
     largest = max(cells.values())
     sheet = next(

@@ -1,0 +1,63 @@
+"""The means and scales of a dataset's columns and numeric targets, in one pass."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.data.dataset import Batch, Dataset
+from leastwise.data.feed import frozen, pieces
+from leastwise.data.table import Array
+from leastwise.engine.compiled import kernel
+from leastwise.errors import LeastwiseError
+
+
+class Scaling(NamedTuple):
+    """`(values - centre) / scale` is standardised. `weight` is the total weight of the rows.
+
+    Without an intercept the centres are 0, and the scales root mean squares. A column that does
+    not vary has a scale of 1.
+    """
+
+    centre: Array
+    scale: Array
+    target_centre: Array
+    target_scale: Array
+    weight: float
+
+
+def scaling(data: Dataset) -> Scaling:
+    """Weighted means and standard deviations."""
+    shift, width = data.shift, data.design.width
+
+    def sums_of(batch: Batch) -> tuple[Array, float]:
+        sums, weight = np.zeros((2, len(shift))), 0.0
+        for piece in pieces(batch):
+            weights = frozen(np.ones(piece.rows) if piece.weights is None else piece.weights)
+            sums[:, :width] += _sums(frozen(piece.columns), shift[:width], weights)
+            if len(shift) > width:
+                targets = frozen(piece.target.reshape(piece.rows, -1))
+                sums[:, width:] += _sums(targets, shift[width:], weights)
+            weight += float(weights.sum())
+        return sums, weight
+
+    sums, weight = data.summarise(sums_of, "Scaling")
+    mean, square = sums / weight
+    if not np.isfinite(square).all():
+        name = [*data.design.names, *data.design.target_names][np.isfinite(square).argmin()]
+        raise LeastwiseError(f"{name!r} is too large to be squared. Give it in larger units.")
+    mean = mean * data.design.intercept
+    variance = square - mean**2
+    centre, scale = shift + mean, np.sqrt(np.where(variance > 1e-12 * square, variance, 1.0))
+    return Scaling(centre[:width], scale[:width], centre[width:], scale[width:], weight)
+
+
+@kernel("contract")
+def _sums(values: Array, shift: Array, weights: Array) -> Array:
+    sums = np.zeros((2, len(shift)))
+    for row in range(len(values)):
+        weight = weights[row]
+        for column in range(len(shift)):
+            deviation = values[row, column] - shift[column]
+            sums[0, column] += weight * deviation
+            sums[1, column] += weight * deviation * deviation
+    return sums

@@ -91,10 +91,20 @@ def log(x: Real) -> Real:
     return np.log(x)
 
 
+def _log_of_sum(base: Real, x: Real) -> Real:
+    rounded = base + x
+    # What the sum lost matters only near 1, where the logarithm's slope is 1.
+    return log(rounded) + select(x < 1.0, x - (rounded - base), 0.0)
+
+
+@compiled_as(_log_of_sum)
+def log_of_sum(base: Real, x: Real) -> Real:
+    """log(base + x) for a base of 0 or 1, with all its digits for a small x."""
+    return _log_of_sum(base, x)
+
+
 def _log1p(x: Real) -> Real:
-    rounded = 1.0 + x
-    lost = (x - (rounded - 1.0)) / rounded
-    return log(rounded) + select(lost == lost, lost, 0.0)
+    return log_of_sum(1.0, x)
 
 
 @compiled_as(_log1p)

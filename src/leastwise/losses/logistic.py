@@ -1,6 +1,6 @@
 """Binary cross-entropy. `actual` lies from 0 to 1, and the raw score is the log of the odds."""
 
-from leastwise.losses.elementary import Real, exp, log, log1p, select
+from leastwise.losses.elementary import Real, exp, log1p, log_of_sum, select
 
 
 def probability(raw: Real) -> Real:
@@ -22,8 +22,13 @@ def derivatives(actual: Real, raw: Real) -> tuple[Real, Real]:
     return select(raw > 0, (1.0 - actual) - smaller, smaller - actual), smaller * larger
 
 
+def value_of_outcome(actual: Real, chance: Real) -> Real:
+    """The loss for an actual 0 or 1, given the probability of 1. A certain miss is infinite."""
+    return 0.0 - log_of_sum(1.0 - actual, (2.0 * actual - 1.0) * chance)
+
+
 def value_of_probability(actual: Real, chance: Real) -> Real:
-    """The same loss, given the probability of class 1. Ruling out what happened costs infinity."""
-    of_one = log(select(actual == 0, 1.0, chance))
-    of_zero = log1p(select(actual == 1, 0.0, -chance))
-    return 0.0 - actual * of_one - (1.0 - actual) * of_zero
+    """The loss for any actual share from 0 to 1, given the probability of 1."""
+    if_one = select(actual == 0, 0.0, value_of_outcome(1.0, chance))
+    if_zero = select(actual == 1, 0.0, value_of_outcome(0.0, chance))
+    return actual * if_one + (1.0 - actual) * if_zero

@@ -35,8 +35,9 @@ def decisions(chances: Array, threshold: float = 0.5) -> Array:
 def log_losses(actual: Array, predicted: Array, logits: bool = False) -> Array:
     """Cross-entropy. `actual` may instead hold each class's share, in the shape of `predicted`."""
     if predicted.ndim == 1:
-        loss = logistic.value if logits else logistic.value_of_probability
-        return np.asarray(loss(actual, predicted))
+        whole = actual.dtype.kind != "f"
+        by_chance = logistic.value_of_outcome if whole else logistic.value_of_probability
+        return np.asarray((logistic.value if logits else by_chance)(actual, predicted))
     if actual.ndim == 2:
         # Each class costs what the likeliest one does, and its distance below that.
         scores = predicted if logits else np.log(predicted)

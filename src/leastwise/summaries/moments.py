@@ -57,14 +57,14 @@ class Moments:
     def from_sums(rows: int, weight: float, totals: Array, sums: Array) -> "Moments | None":
         """From a kernel's sums of w v (`totals`), and of w², w²v, w²v², w³, w³v, w³v² and w³v³.
 
-        None where these are not finite, or have lost too many digits to be centred.
+        None where they have lost too many digits to be centred.
         """
         mean = totals / weight
         sums = sums / weight ** _SHARE_POWERS[:, None]
         scale = np.sqrt(sums[2] / sums[0])
         centred = _moved(sums, 1 / scale, -mean / scale)
         sound = (centred[2] > 1e-4 * centred[0]) & (scale > 1e-60) & np.isfinite(centred[6])
-        fit = sound.all() and 1e-30 < weight < 1e30
+        fit = (sound | ~np.isfinite(mean)).all() and 1e-30 < weight < 1e30
         return Moments(rows, weight, mean, scale, centred) if fit else None
 
     @np.errstate(all="ignore")

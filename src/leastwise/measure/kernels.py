@@ -1,0 +1,217 @@
+"""Compiled passes over large arrays.
+
+None checks its input. A bad value makes a sum that is not finite, and the caller then goes
+through that part with NumPy, which says what is wrong and where. Sums are taken block by block,
+so that their rounding does not grow with the number of rows.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from leastwise.data.table import Array
+from leastwise.engine.compiled import compiled_as, kernel, worth_compiling
+from leastwise.losses import choice, squared
+from leastwise.measure.batches import Batch, is_wide
+from leastwise.measure.terms import PROBABILITY, SIGNED, term
+
+BLOCK = 1024
+#: Sizes of errors are binned by their exponent and first 8 bits, so a bin is at most 0.4% wide.
+SIZE_SHIFT = 44
+SIZE_BINS = 2**15
+
+
+def pays(values: int, seconds_saved_on_each: float) -> bool:
+    """Whether to use a kernel. One large call is left to NumPy; a second suggests a loop."""
+    return worth_compiling(max(values * seconds_saved_on_each, 0.3 if values >= 2**22 else 0.0))
+
+
+def arguments(batch: Batch) -> tuple[Array, Array, Array | None] | None:
+    """The actual values, predictions and weights of a raw batch, if a kernel can take them."""
+    views = {}
+    for role, values in batch.columns.items():
+        usual = values.ndim == 1 and values.dtype.isnative and values.dtype != np.float16
+        if not usual or is_wide(values):
+            return None
+        # Numba would compile writable and read-only arrays separately.
+        views[role] = values.view(np.uint8 if values.dtype == bool else values.dtype)
+        views[role].flags.writeable = False
+    if "weights" in views and not views["weights"].min() >= 0:
+        return None
+    return views["actual"], views["predicted"], views.get("weights")
+
+
+def _weight(weights: Any, row: int) -> Any:
+    if weights is None:
+        return 1.0
+    return np.float64(weights[row])
+
+
+def _block_of(weights: Any, first: int, size: int) -> Any:
+    if weights is not None:
+        return weights[first : first + size]
+    return weights
+
+
+def _sums_for(code: int, parameter: float, a: Array, p: Array, ws: Any, out: Array) -> None:
+    """The sums that `Moments.from_sums` takes, less those of the weights alone."""
+    u1 = uw = u2 = uww = u2w = u3 = 0.0
+    for i in range(len(a)):
+        w = _weight(ws, i)
+        u = w * term(code, np.float64(a[i]), np.float64(p[i]), parameter)
+        u1 += u
+        u2 += u * u
+        u3 += u * u * u
+        if ws is not None:
+            uw += u * w
+            uww += u * w * w
+            u2w += u * u * w
+    if ws is None:
+        uw, uww, u2w = u1, u1, u2
+    out[0], out[1], out[2], out[3], out[4], out[5] = u1, uw, u2, uww, u2w, u3
+
+
+@kernel("reassoc", "contract")
+def _term_sums(code: int, parameter: float, a: Array, p: Array, ws: Any, out: Array) -> None:
+    # A loop for each code: with this many to choose from, one loop would not be vectorised.
+    if code == choice.SQUARED:
+        _sums_for(choice.SQUARED, parameter, a, p, ws, out)
+    elif code == choice.ABSOLUTE:
+        _sums_for(choice.ABSOLUTE, parameter, a, p, ws, out)
+    elif code == SIGNED:
+        _sums_for(SIGNED, parameter, a, p, ws, out)
+    elif code == choice.HUBER:
+        _sums_for(choice.HUBER, parameter, a, p, ws, out)
+    elif code == choice.PINBALL:
+        _sums_for(choice.PINBALL, parameter, a, p, ws, out)
+    elif code == choice.PERCENTAGE:
+        _sums_for(choice.PERCENTAGE, parameter, a, p, ws, out)
+    elif code == choice.SQUARED_LOG:
+        _sums_for(choice.SQUARED_LOG, parameter, a, p, ws, out)
+    elif code == choice.LOGISTIC:
+        _sums_for(choice.LOGISTIC, parameter, a, p, ws, out)
+    else:
+        _sums_for(PROBABILITY, parameter, a, p, ws, out)
+
+
+@kernel()
+def term_sums(code: int, parameter: float, actual: Array, predicted: Array, weights: Any) -> Array:
+    """For each block, the sums of one term."""
+    size = 8 * BLOCK
+    sums = np.empty((-(-len(actual) // size), 6))
+    for block in range(len(sums)):
+        first = block * size
+        a, p = actual[first : first + size], predicted[first : first + size]
+        _term_sums(code, parameter, a, p, _block_of(weights, first, size), sums[block])
+    return sums
+
+
+@kernel()
+def squared_bytes(actual: Array, predicted: Array) -> int:
+    """The sum of squared errors of 8-bit values, in 32-bit lanes that a block cannot overflow."""
+    whole = 0
+    for first in range(0, len(actual), 16 * BLOCK):
+        a, p = actual[first : first + 16 * BLOCK], predicted[first : first + 16 * BLOCK]
+        part: Any = np.int32(0)
+        for i in range(len(a)):
+            part = np.int32(part + squared.value(np.int32(a[i]), np.int32(p[i])))
+        whole += part
+    return whole
+
+
+@kernel("reassoc", "contract")
+def _spread_sums(centre: float, a: Array, p: Array, ws: Any, out: Array) -> None:
+    """The sums that `Spread.from_sums` takes, then of w³ and of the negative actual values."""
+    w1 = d1 = d2 = e1 = e2 = de = w3 = negative = 0.0
+    z00 = z01 = z02 = z03 = z11 = z12 = z13 = z22 = z23 = 0.0
+    for i in range(len(a)):
+        w, actual = _weight(ws, i), np.float64(a[i])
+        d, e = _difference(actual, centre), _difference(np.float64(p[i]), actual)
+        wd, wdd, wee = w * d, w * d * d, w * e * e
+        d1, d2, e1, e2, de = d1 + wd, d2 + wdd, e1 + w * e, e2 + wee, de + wd * e
+        z11, z12, z13 = z11 + wee * wee, z12 + wee * wdd, z13 + wee * wd
+        z22, z23 = z22 + wdd * wdd, z23 + wdd * wd
+        negative += w if actual < 0 else 0.0
+        if ws is not None:
+            w1, w3 = w1 + w, w3 + w * w * w
+            z00, z01, z02, z03 = z00 + w * w, z01 + w * wee, z02 + w * wdd, z03 + w * wd
+    if ws is None:
+        w1 = w3 = z00 = float(len(a))
+        z01, z02, z03 = e2, d2, d1
+    sums = (w1, d1, d2, e1, e2, de, z00, z01, z02, z03, z11, z12, z13, z22, z23, z02, w3, negative)
+    for i in range(len(sums)):
+        out[i] = sums[i]
+
+
+def _subtract(first: Any, second: Any) -> Any:
+    return first - second
+
+
+@compiled_as(_subtract)
+def _difference(first: Any, second: Any) -> Any:
+    """A subtraction that is never reassociated, which under a large offset would lose digits."""
+    return first - second
+
+
+@kernel()
+def _count_sizes(a: Array, p: Array, ws: Any, base: int, slots: Array, bins: Array) -> Any:
+    """Add each error's weight to its bin. Return `scan`'s two maxima, and all bits set."""
+    heaviest: Any = 0
+    largest = seen = 0
+    for i in range(len(a)):
+        size = abs(np.float64(p[i]) - np.float64(a[i]))
+        bits: Any = np.float64(size).view(np.int64)
+        seen |= bits
+        # Floats of one sign order as their bits do, and an integer maximum vectorises.
+        largest = max(largest, bits)
+        if ws is not None:
+            heaviest = max(heaviest, np.float64(_weight(ws, i) * (size * size)).view(np.int64))
+        slot = np.int32(np.uint64(bits) >> np.uint64(SIZE_SHIFT)) - np.int32(base)
+        slots[i] = min(max(np.int32(slot), np.int32(1)), np.int32(SIZE_BINS - 1)) if bits else 0
+    for i in range(len(a)):
+        bins[slots[i]] += _weight(ws, i)
+    return largest if ws is None else heaviest, largest, seen
+
+
+@kernel()
+def spread_sums(centre: float, actual: Array, predicted: Array, weights: Any) -> Array:
+    """For each block, the sums that `Spread.from_sums` takes, and two more."""
+    sums = np.empty((-(-len(actual) // BLOCK), 18))
+    for block in range(len(sums)):
+        first = block * BLOCK
+        a, p = actual[first : first + BLOCK], predicted[first : first + BLOCK]
+        _spread_sums(centre, a, p, _block_of(weights, first, BLOCK), sums[block])
+    return sums
+
+
+@kernel()
+def scan(
+    codes: Array,
+    parameters: Array,
+    centre: float,
+    base: int,
+    actual: Array,
+    predicted: Array,
+    weights: Any,
+) -> tuple[Array, Array, Array, Array, int]:
+    """All that a score needs, reading each block from memory once.
+
+    For each block: its terms' sums, its spread's sums, and integers that order as its largest
+    weighted square and its largest error do. Then the weight in each bin of sizes from key `base`
+    up (bin 0 is for errors of 0, and the next and last catch any out of range), and the bits that
+    any size had set.
+    """
+    blocks = -(-len(actual) // BLOCK)
+    terms, spread = np.empty((blocks, len(codes), 6)), np.empty((blocks, 18))
+    largest, bins = np.empty((2, blocks), np.int64), np.zeros(SIZE_BINS)
+    slots, seen = np.empty(BLOCK, np.uint32), 0
+    for block in range(blocks):
+        first = block * BLOCK
+        a, p = actual[first : first + BLOCK], predicted[first : first + BLOCK]
+        ws = _block_of(weights, first, BLOCK)
+        _spread_sums(centre, a, p, ws, spread[block])
+        for k in range(len(codes)):
+            _term_sums(codes[k], parameters[k], a, p, ws, terms[block, k])
+        largest[0, block], largest[1, block], bits = _count_sizes(a, p, ws, base, slots, bins)
+        seen |= bits
+    return terms, spread, largest, bins, seen

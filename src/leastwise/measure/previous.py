@@ -1,0 +1,54 @@
+"""The baseline for rows in time: each value is predicted by the one before it in its series."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from leastwise.data.table import Array
+from leastwise.measure.batches import Batch
+from leastwise.measure.dependence import Means, hashed
+from leastwise.measure.intervals import differences
+from leastwise.measure.tasks import baseline, gain_over
+from leastwise.results.score import Baseline
+from leastwise.summaries.picks import Highest
+
+#: Rows may come in any order, so they are held to be sorted: the latest, up to this many.
+MOST_ROWS = 500_000
+
+
+def latest_rows(batch: Batch, actual: Array, losses: Array) -> Highest:
+    """Time, series, group, actual value, loss and weight. A series is one `group` within `by`."""
+    group, by = (
+        hashed(batch.columns[tag]) >> 12 if tag in batch.columns else np.zeros(batch.rows, np.int64)
+        for tag in ("group", "by")
+    )
+    fields = (group + (by >> 1), group, actual, losses, batch.weights_or_ones())
+    return Highest.of(MOST_ROWS, batch.columns["time"], *fields)
+
+
+def previous_value(
+    latest: Highest, metric: str, loss: Callable[..., Array], rows: int
+) -> tuple[Baseline | None, list[str]]:
+    """The baseline, paired with the model on the rows that have a previous one, and any notes."""
+    held = latest.chosen()
+    # `by` tells series apart only where times would repeat without it.
+    for field in (2, 1):
+        ordered = held[:, np.lexsort((held[0], held[field]))]
+        same = np.flatnonzero(np.diff(ordered[field]) == 0)
+        if np.diff(ordered[0])[same].all():
+            break
+    else:
+        return None, [
+            "There is no previous value to compare with, because several rows share a time. "
+            "Name the column that tells their series apart with group= (--group)."
+        ]
+    if not len(same):
+        return None, ["There is no previous value to compare with: each series has one row."]
+    time, _, group, actual, losses, weights = ordered[:, same + 1]
+    naive = loss(actual, ordered[3, same])
+    tags = {"time": time, "weights": weights} | ({"group": group} if np.ptp(group) else {})
+    paired = Means.of(Batch(0, len(same), tags), (losses - naive)[None])
+    difference = paired.estimates(lambda view: {"": differences(view.moments)[0]})[""]
+    error = float(np.average(naive, weights=weights))
+    notes = [f"The previous value is tried on the latest {MOST_ROWS:,} rows."] * (rows > MOST_ROWS)
+    return baseline(metric, error, gain_over(error, difference)), notes

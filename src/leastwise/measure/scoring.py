@@ -1,0 +1,176 @@
+"""All the metrics that suit some predictions, each with an interval."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from leastwise.errors import LeastwiseError, counted, unknown
+from leastwise.measure import kernels
+from leastwise.measure.batches import TAGS, Batch
+from leastwise.measure.class_finding import check_assumed, find_classes
+from leastwise.measure.class_task import ClassTask
+from leastwise.measure.number_task import NumberTask
+from leastwise.measure.previous import latest_rows, previous_value
+from leastwise.measure.sources import CHUNK, Source, from_arrays
+from leastwise.measure.tasks import ByLevel, Summary, Task
+from leastwise.results.score import GroupScore, Score
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How to read predictions, and which metrics to add. `score` describes the fields."""
+
+    kind: str | None = None
+    labels: Any = None
+    logits: bool = False
+    threshold: float = 0.5
+    clip: float = 0.0
+    quantile: float | None = None
+    delta: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.kind not in (None, "numbers", "classes"):
+            raise unknown("kind", str(self.kind), ["numbers", "classes"])
+        if self.for_classes and self.for_numbers:
+            raise LeastwiseError(
+                "labels, logits, threshold and clip are for classes, and quantile and delta are "
+                "for numbers. Choose options of one kind."
+            )
+
+    @property
+    def for_classes(self) -> bool:
+        given = self.labels is not None or self.logits or self.threshold != 0.5 or self.clip > 0
+        return self.kind == "classes" or given
+
+    @property
+    def for_numbers(self) -> bool:
+        return self.kind == "numbers" or (self.quantile, self.delta) != (None, None)
+
+    def says_classes(self, source: Source) -> bool:
+        """Whether the options, types or shapes mean classes, whatever the values are."""
+        actual = source.roles["actual"]
+        by_class = not actual.shape and any(source.roles[role].shape for role in source.models)
+        implied = actual.kind in ("text", "boolean") or by_class
+        return self.for_classes or (implied and not self.for_numbers)
+
+    def class_task(self, source: Source, **how: Any) -> ClassTask:
+        how |= {"logits": self.logits, "threshold": self.threshold, "clip": self.clip}
+        classes = find_classes(source, self.labels, **how)
+        if classes.assumed:
+            check_assumed(source, classes)
+        return ClassTask(classes)
+
+    def task_for(self, source: Source) -> Task:
+        if self.says_classes(source):
+            return self.class_task(source)
+        if not self.for_numbers and _looks_like_classes(source):
+            return self.class_task(source, guessed=True)
+        return NumberTask.of(source, self.delta, self.quantile)
+
+
+def _looks_like_classes(source: Source) -> bool:
+    """Whether the actual values are 0 and 1 and nothing else; in several columns, one 1 a row."""
+    head = source.head().columns["actual"]
+    if head.ndim > 2 or ((head != 0) & (head != 1) & (head == head)).any():
+        return False
+    zeros, ones, others = source.summarise(_count_outcomes, infinite=True)
+    return bool(zeros and ones and not others)
+
+
+def _count_outcomes(batch: Batch) -> tuple[int, int, int]:
+    actual = batch.columns["actual"]
+    zeros, ones = int(np.count_nonzero(actual == 0)), int(np.count_nonzero(actual == 1))
+    stray = actual.ndim == 2 and bool((actual.sum(axis=1) != 1).any())
+    return zeros, ones, actual.size - zeros - ones + stray
+
+
+def score(
+    actual: Any,
+    predicted: Any,
+    *,
+    weights: Any = None,
+    by: Any = None,
+    group: Any = None,
+    time: Any = None,
+    missing: str = "refuse",
+    **settings: Any,
+) -> Score:
+    """Every metric that suits the data, with 95% intervals, beside a rule that needs no model.
+
+    The shapes are those of `mse` for numbers, and of `error_rate` for classes. Text, booleans, and
+    values that are all 0 and 1 are classes, unless `kind` is "numbers" or "classes".
+
+    `weights`, `by`, `group` and `time` have a value for each row. `by` scores each of its values
+    too. `group` and `time` name rows that depend on one another, which widens the intervals, and
+    `time` adds the previous value as a baseline. Classes take `labels`, `logits`, `threshold` and
+    `clip`. For numbers, `quantile` adds the pinball loss and `delta` Huber's.
+
+    >>> result = score([1, 2, 3, 4], [1, 2, 3, 5])
+    >>> result.metrics["mse"].value, round(result.metrics["r2"].value, 2)
+    (0.25, 0.8)
+    """
+    given = {"actual": actual, "predicted": predicted, "weights": weights}
+    source = from_arrays(given | {"by": by, "group": group, "time": time}, missing)
+    return score_source(source, Settings(**settings))
+
+
+def score_source(source: Source, settings: Settings) -> Score:
+    task, compiled = settings.task_for(source), None
+    plain = source.width == 1 and not source.roles.keys() & TAGS
+    if isinstance(task, NumberTask) and plain and kernels.pays(source.rows, 3e-8):
+        compiled = task.compiled
+    # Sorting, for tallies and groups, gains more from long runs than it loses from the cache.
+    chunk = CHUNK if isinstance(task, NumberTask) and plain else 4 * CHUNK
+    summary_of = partial(_summary, task)
+    summary = source.summarise(summary_of, chunk=chunk, infinite=task.infinite, compiled=compiled)
+    names = {role: found.name for role, found in source.roles.items() if role != "weights"}
+    return finished(task, summary, source.rows, names, source.locate, source.notes)
+
+
+def _summary(task: Task, batch: Batch) -> Summary:
+    batch = task.prepared(batch)
+    summary = task.summary(batch)
+    summary.more["by"] = ByLevel.of(batch, task.brief)
+    if "time" in batch.columns:
+        summary.more["latest"] = latest_rows(batch, *task.for_previous(batch))
+    return summary
+
+
+def finished(
+    task: Task,
+    summary: Summary,
+    read: int,
+    names: dict[str, str],
+    locate: Callable[[int], str],
+    notes: tuple[str, ...] = (),
+) -> Score:
+    """The score that a summary of `read` rows gives."""
+    fields, used = task.findings(summary, locate), summary.means.moments.rows
+    fields["notes"] = [*reading_notes(notes, read, used), *fields["notes"], *summary.means.notes()]
+    if "latest" in summary.more:
+        found, remarks = previous_value(summary.more["latest"], *task.previous, used)
+        fields["baselines"] |= {"previous": found} if found else {}
+        fields["notes"] += remarks
+    groups = []
+    for level, brief in (summary.more.get("by") or {}).items():
+        suited = {n: e for n, e in task.metrics(brief).items() if n in fields["metrics"]}
+        groups.append(GroupScore(level, brief.means.moments.rows, suited))
+    groups.sort(key=lambda group: (-group.metrics[task.main].value, group.group))
+    if any(
+        not np.isfinite(list(vars(e).values())).all() for g in groups for e in g.metrics.values()
+    ):
+        fields["notes"].append(
+            "Some groups lack a figure or an interval: they have too few rows, or a metric is "
+            "undefined for their values."
+        )
+    return Score(names=names, rows={"read": read, "used": used}, groups=groups, **fields)
+
+
+def reading_notes(clauses: tuple[str, ...], read: int, used: int) -> list[str]:
+    """How the table was read, and how many rows were left out."""
+    rows = counted(read - used, "row")
+    lost = [f"Left out for a missing value or a weight of 0: {rows}."] * (read > used)
+    return [*(f"In reading: {clause}." for clause in clauses), *lost]

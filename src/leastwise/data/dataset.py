@@ -140,29 +140,27 @@ class Dataset:
 
     @cached_property
     def shift(self) -> Array:
-        """A typical value of each column, then of each numeric target."""
-        return typical(next(self.batches()))
+        """Values near the means of the columns, then of the numeric targets.
 
-
-def typical(batch: Batch) -> Array:
-    """Values near the means of the columns and numeric targets, to subtract before any product.
-
-    Their choice changes nothing but rounding. Without an intercept nothing may be subtracted.
-    """
-    design = batch.design
-    targets = 0 if design.classes else len(design.targets)
-    shift = np.zeros(design.width + targets)
-    if design.intercept:
-        few = (
-            batch if batch.rows <= 1024 else batch.take(np.arange(0, batch.rows, batch.rows // 256))
-        )
+        They are subtracted before any product. Their choice changes nothing but rounding.
+        """
+        design, batch = self.design, next(self.batches())
+        targets = 0 if design.classes else len(design.targets)
+        shift = np.zeros(design.width + targets)
+        if not design.intercept:
+            return shift
+        few = batch.take(slice(0, 4096))
         mean = np.full(few.rows, 1 / few.rows)
         view = design.plain and few.block.side_by_side(design.plain)
-        with np.errstate(over="ignore", invalid="ignore"):
+        with np.errstate(all="ignore"):
             if isinstance(view, np.ndarray):
-                shift[: design.width] = mean @ view
+                shift[: design.width] = means = mean @ view
+                # In a large job, a copy costs more than the digit or two that it would save.
+                large = few.rows == 4096 and design.width >= 32
+                if large and np.sum(means**2 / view[::16].var(axis=0, dtype=float)) < 3000:
+                    shift[:] = 0
             else:
                 shift[design.dense] = mean @ shifted(design, few.block, shift[design.dense])
-        if targets:
-            shift[design.width :] = mean @ few.target
-    return shift
+            if targets:
+                shift[design.width :] = mean @ few.target
+        return shift

@@ -31,13 +31,22 @@ def encode(design: Design, block: Block) -> Array:
     return out
 
 
+def in_place(design: Design, block: Block) -> Array | None:
+    """The design's columns, if they already lie in one array that BLAS can read."""
+    view = block.side_by_side(design.plain) if design.plain else None
+    return view if view is not None and view.dtype == float and 8 in view.strides else None
+
+
 def shifted(design: Design, block: Block, shift: Array, before: int = 0, after: int = 0) -> Array:
     """The dense columns less `shift`, in a new array with room for more columns on either side."""
     view = design.plain and block.side_by_side(design.plain)
     shape = block.rows, before + len(shift) + after
     if isinstance(view, np.ndarray):
         out = np.empty(shape, order="F" if view.strides[0] < view.strides[1] else "C")
-        np.subtract(view, shift, out=out[:, before : before + len(shift)])
+        if shift.any():
+            np.subtract(view, shift, out=out[:, before : before + len(shift)])
+        else:
+            out[:, before : before + len(shift)] = view
         return out
     out = np.empty(shape, order="F")
     if design.plain:
@@ -78,8 +87,8 @@ def indicators(design: Design, block: Block) -> Any:
 
 def combine(design: Design, block: Block, shift: Array, coefficients: Array) -> Array:
     """`(columns - shift) @ coefficients`, for a vector or a matrix of coefficients."""
-    view = design.plain and design.near_zero and block.side_by_side(design.plain)
-    if isinstance(view, np.ndarray) and view.dtype == float and view.flags.forc:
+    view = in_place(design, block) if design.near_zero else None
+    if view is not None:
         direct: Array = (coefficients.T @ view.T).T
         direct -= shift @ coefficients
         return direct

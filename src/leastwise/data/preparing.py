@@ -45,7 +45,7 @@ def prepare_with(
     def look(scope: Scope) -> Survey:
         nonlocal ahead
         if guess and set(guess.scope.columns) <= set(scope.columns):
-            survey, ahead = _survey(problem, scope, guess.design, plan(guess))
+            survey, ahead = _survey(problem, scope, guess, plan(guess))
         else:
             survey, ahead = _survey(problem, scope)
         return survey
@@ -82,12 +82,22 @@ class _Glance:
 def _survey(
     problem: Problem,
     scope: Scope,
-    design: Design | None = None,
+    guess: Dataset | None = None,
     also: Callable[[Batch], Any] | None = None,
 ) -> tuple[Survey, Any]:
+    design = guess and guess.design
+    whole = guess and guess.design.plain and not (guess.survey.missing or scope.weights or scope.classes)
+
     def look(part: Part) -> tuple[Survey, Any]:
-        survey, used = survey_block(part.read(scope.columns), scope)
-        return survey, also(Batch(used, design, scope)) if also and design and used.rows else None
+        block = part.read(scope.columns)
+        if not (also and design and block.rows):
+            return survey_block(block, scope)[0], None
+        # Arithmetic hides the wait for memory, so where the rows are likely whole it goes first.
+        summary = also(Batch(block, design, scope)) if whole else None
+        survey, used = survey_block(block, scope)
+        if not whole or used.rows < block.rows:
+            summary = also(Batch(used, design, scope)) if used.rows else None
+        return survey, summary
 
     try:
         return summarise(problem.table.parts, look)

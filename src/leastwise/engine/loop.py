@@ -7,6 +7,12 @@ from leastwise.engine import progress
 from leastwise.engine.threads import map_in_order
 
 
+# glibc hands freed memory back to the system, so each block's temporaries would be paged in anew,
+# which took longer than filling them. It keeps twice the largest allocation that it has seen
+# freed, up to 32 MB. This one is never touched, so it costs nothing.
+bytes(31 * 2**20)
+
+
 class Span(Protocol):
     """A run of consecutive rows."""
 

@@ -4,7 +4,8 @@ The matrix is `Z' W Z`, where Z holds a column of ones, then the design's column
 the last two less a shift. Batches share the shift, so summaries merge by addition.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from leastwise.data import doubled
 from leastwise.data.dataset import Batch, Dataset
 from leastwise.data.design import Design
 from leastwise.data.doubled import Doubled, Sliced
-from leastwise.data.encoding import indicators, shifted, shifted_precisely, tile_rows
+from leastwise.data.encoding import in_place, indicators, shifted, shifted_precisely, tile_rows
 from leastwise.data.table import Array
 from leastwise.errors import LeastwiseError
 
@@ -73,25 +74,62 @@ def augmented(batch: Batch, shift: Array) -> Array:
 def cross_products(batch: Batch, shift: Array, rotation: Array | None = None) -> Array:
     """The matrix for one batch; with a rotation, that of `Z @ rotation`."""
     design = batch.design
-    size = 1 + len(shift)
+    as_they_lie = design.plain and not batch.scope.weights and rotation is None
+    view = as_they_lie and not shift[: design.width].any() and in_place(design, batch.block)
+    if isinstance(view, np.ndarray):
+        return _bordered(view, batch, shift[design.width :])
+    matrix: Array = run_products(batch, [batch.rows], shift, rotation)[0]
+    return matrix
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def run_products(
+    batch: Batch, lengths: Sequence[int], shift: Array, rotation: Array | None = None
+) -> Array:
+    """The matrix for each run of consecutive rows, given the runs' lengths."""
+    design = batch.design
+    size = 1 + len(shift) if rotation is None else rotation.shape[1]
     step = _SPARSE_TILE if design.coded else tile_rows(size)
-    total: Any = None
-    with np.errstate(over="ignore", invalid="ignore"):
-        for start in range(0, batch.rows, step):
-            tile = batch.take(slice(start, start + step))
-            z = augmented(tile, shift)
-            if rotation is not None:
-                z = z @ rotation
-            roots = None if (weights := tile.weights) is None else np.sqrt(weights)[:, None]
-            if roots is not None:
-                z *= roots
-            products = z.T @ z
-            if design.coded:
-                ones = indicators(design, tile.block)
-                ones = ones if roots is None else ones.multiply(roots).tocsr()
-                products = _assembled(design, products, ones.T @ z, (ones.T @ ones).toarray())
-            total = products if total is None else np.add(total, products, out=total)
-    matrix: Array = np.zeros((size, size)) if total is None else total
+    totals, ends, run = np.zeros((len(lengths), size, size)), list(accumulate(lengths)), 0
+    for start in range(0, batch.rows, step):
+        tile = batch.take(slice(start, start + step))
+        z = augmented(tile, shift)
+        if rotation is not None:
+            z = z @ rotation
+        ones = indicators(design, tile.block) if design.coded else None
+        if (weights := tile.weights) is not None:
+            z *= (roots := np.sqrt(weights)[:, None])
+            ones = None if ones is None else ones.multiply(roots).tocsr()
+        top = 0
+        while top < tile.rows:
+            while ends[run] <= start + top:
+                run += 1
+            rows = slice(top, top := min(ends[run] - start, tile.rows))
+            products = (dense := z[rows]).T @ dense
+            if ones is not None:
+                coded = ones[rows]
+                products = _assembled(design, products, coded.T @ dense, (coded.T @ coded).toarray())
+            totals[run] += products
+    return totals
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _bordered(columns: Array, batch: Batch, shift: Array) -> Array:
+    """The matrix where the columns need no shift, so that BLAS reads them with no copy."""
+    rows, width = columns.shape
+    border = np.ones((1 + len(shift), rows))
+    if len(shift):
+        np.subtract(batch.target.reshape(rows, -1).T, shift[:, None], out=border[1:])
+    inner, mixed, step = None, np.zeros((len(border), width)), 4 * tile_rows(4 * width)
+    for start in range(0, rows, step):
+        tile = columns[start : start + step]
+        inner = tile.T @ tile if inner is None else np.add(inner, tile.T @ tile, out=inner)
+        for at, vector in enumerate(border[:, start : start + step]):
+            mixed[at] += vector @ tile
+    matrix = np.empty((width + len(border),) * 2)
+    edges, middle = np.r_[0, 1 + width : len(matrix)], slice(1, 1 + width)
+    matrix[middle, middle], matrix[edges, middle], matrix[middle, edges] = inner, mixed, mixed.T
+    matrix[edges[:, None], edges] = np.vecdot(border[:, None], border)
     return matrix
 
 

@@ -10,7 +10,7 @@ from leastwise.data.design import Design
 from leastwise.data.selection import by_code
 from leastwise.data.subsets import Subsets
 from leastwise.data.table import Array
-from leastwise.summaries.products import cross_products, refuse_too_wide
+from leastwise.summaries.products import refuse_too_wide, run_products
 
 #: Bytes of summaries in one pass. Beyond it, more passes are made.
 BUDGET = 100 * 2**20
@@ -58,16 +58,15 @@ def _one_pass(
     def summary_of(batch: Batch) -> tuple[Array, ...]:
         atoms = atom_of[cell_of(batch)]
         members = by_code(atoms, count)
-        matrices = np.zeros((count, size, size))
-        for atom, rows in enumerate(members):
-            if len(rows):
-                matrices[atom] = cross_products(batch.take(rows), shift, rotation)
+        lengths = [len(rows) for rows in members]
+        order = np.concatenate(members) if max(lengths) < batch.rows else slice(0, batch.rows)
+        matrices = run_products(batch.take(order), lengths, shift, rotation)
         level_counts = []
         for name, levels in design.levels.items():
             width = len(levels.names)
             pairs = (atoms + 1) * width + design.codes(batch.block, name)
             level_counts.append(np.bincount(pairs, minlength=(count + 1) * width)[width:])
-        return matrices, np.array([len(rows) for rows in members]), *level_counts
+        return matrices, np.array(lengths), *level_counts
 
     # Each subset is the sum of its cells. Subtracting a fold from the whole would cancel.
     sums = (masks.astype(float) @ x.reshape(count, -1) for x in data.summarise(summary_of))

@@ -117,6 +117,11 @@ def test_other_columns_show_the_decimal_mark():
     assert contents({"x": ["1,234"], "y": ["0.5"]})["x"] == [1234]
 
 
+def test_a_dropped_unit_is_noted_once():
+    notes = lw.read({"a": ["5%"], "b": ["6 %"]}).notes
+    assert notes == ("the unit % is dropped from the numbers in a and b",)
+
+
 def test_a_mixed_column_becomes_labels_with_a_note():
     table = lw.read({"ticket": ["1", "2", "3", "PC 17", "A/5", "C.A. 3", "W 6"]})
     assert table.columns["ticket"].kind == "text"

@@ -9,7 +9,7 @@ import numpy as np
 
 from leastwise.data.options import Options
 from leastwise.data.table import Array, Block, Labels, Part, Table, Values
-from leastwise.errors import LeastwiseError
+from leastwise.errors import LeastwiseError, listing
 
 if TYPE_CHECKING:
     from leastwise.data.cells.settling import Ruling
@@ -37,6 +37,9 @@ def amended(table: Table, rulings: Mapping[str, "Ruling"], options: Options) -> 
     if faults or changes:
         parts = [_Amended(part.start, part.rows, part, faults, changes) for part in parts]
     notes = [ruling.note for ruling in rulings.values() if ruling.note]
+    for unit in dict.fromkeys(ruling.unit for ruling in rulings.values() if ruling.unit):
+        names = [name for name, ruling in rulings.items() if ruling.unit == unit]
+        notes.append(f"the unit {unit} is dropped from the numbers in {listing(names)}")
     return replace(table, parts=parts, notes=(*table.notes, *notes))
 
 

@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 import pickle
 import tempfile
 from contextlib import suppress
@@ -235,3 +236,11 @@ def test_air_quality_codes_match_by_value(reference):
     found = contents(reference("tables/AirQualityUCI.csv"), na="-200")
     del found["NMHC(GT)"]
     assert sum(None not in row for row in zip(*found.values(), strict=True)) == 6941
+
+
+def test_the_command_takes_the_flags_that_an_error_names(tmp_path, run):
+    path = save(tmp_path, "x;y\n1.000;3\n2.000;5\n3.000;8\n4.000;9\n")
+    refused = run("fit", path, "--target", "y")
+    assert (refused.status, "--decimal ," in refused.err) == (2, True)
+    fit = json.loads(run("fit", path, "--target", "y", "--decimal", ",", "--json").out)
+    assert fit["coefficients"][1]["estimate"] == pytest.approx(0.0021)

@@ -168,6 +168,11 @@ def test_a_json_array_on_one_line_is_cut_between_records(tmp_path, tiny_pieces):
     assert table.locate(299).endswith("line 1")
 
 
+def test_long_identifiers_in_json_are_not_rounded(tmp_path):
+    ids = ["1234567890123456789", "1234567890123456788"]
+    assert contents(save(tmp_path, "".join(f'{{"id": {n}}}\n' for n in ids))) == {"id": ids}
+
+
 def test_an_old_workbook(reference):
     found = contents(reference("tables/Concrete_Data.xls"))
     strength = list(found.values())[-1]

@@ -23,6 +23,7 @@ class Ruling:
     fault: tuple[Cell, str] | None = None
     note: str = ""
     respelt: Mapping[str, str] = field(default_factory=dict)
+    unit: str = ""
     serial: bool = False  # the numbers are a spreadsheet's count of days
 
     @property
@@ -115,10 +116,8 @@ def _rule(
         text = first["either", doubts[0]].text
         number = number_in(text, style)
         note = f"in {name}, {text!r} is read as {number:.15g}, by the other columns' decimal mark"
-        return Ruling(style, note=note)
-    unit = next(filter(None, units), "")
-    example = unit and first["unit", unit].text
-    return Ruling(style, note=unit and f"{name} is read without the {unit} of {example!r}")
+        return Ruling(style, note=note, unit=unit)
+    return Ruling(style, unit=next(filter(None, units), ""))
 
 
 def _stray_units(units: Mapping[str, int], unit: str) -> list[str]:

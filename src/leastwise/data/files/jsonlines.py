@@ -34,24 +34,11 @@ class JsonChunk:
 
     def cells(self, as_text: Collection[str]) -> Cells:
         data, piece = self.piece.data(), self.piece
-        # PyArrow gets only flat records, one to a line: deep nesting overflows its stack.
-        if b"[" not in data and data.count(b"{") == piece.lines and not as_text:
-            options = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
-            first = data[: data.find(b"}")].count(b":")
-            if first * piece.lines <= 2 * data.count(b":") <= 4 * first * piece.lines:
-                try:
-                    table = pyarrow.json.read_json(pa.BufferReader(data), options)
-                except pa.ArrowInvalid:
-                    pass
-                else:
-                    columns = {
-                        tidy(name): from_arrow(column, False)
-                        for name, column in zip(table.column_names, table.columns, strict=True)
-                    }
-                    if len(table) == piece.lines and len(columns) == table.num_columns:
-                        lines = range(piece.line, piece.line + piece.lines)
-                        return Cells(len(table), columns, partial(_place, piece.name, lines))
-        return self._by_python(data.decode(), as_text)
+        columns = None if as_text else _by_arrow(data, piece.lines)
+        if columns is None:
+            return self._by_python(data.decode(), as_text)
+        lines = range(piece.line, piece.line + piece.lines)
+        return Cells(piece.lines, columns, partial(_place, piece.name, lines))
 
     def _by_python(self, text: str, as_text: Collection[str]) -> Cells:
         fields: dict[str, dict[int, Any]] = {}
@@ -98,6 +85,25 @@ class JsonChunk:
                 raise LeastwiseError(f"{self.piece.name}, line {line}: {reason}.") from None
             yield line, flat
             line += _breaks(text, start, at)
+
+
+def _by_arrow(data: bytes, lines: int) -> dict[str, Any] | None:
+    """The columns of flat, like records, one to a line. PyArrow is not safe with others.
+
+    Deep nesting overflows its stack, ever new fields fill memory, and long identifiers are rounded.
+    """
+    if b"[" in data or data.count(b"{") != lines or re.search(rb":\s*[0-9]{17}", data[:4096]):
+        return None
+    fields = set(re.findall(rb'"([^"]*)"\s*:', data[: 2**16]))
+    if len(fields) * lines > 4 * data.count(b":"):
+        return None
+    options = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
+    try:
+        table = pyarrow.json.read_json(pa.BufferReader(data), options)
+    except pa.ArrowInvalid:
+        return None
+    columns = {tidy(name): from_arrow(table[name], False) for name in table.column_names}
+    return columns if (len(table), len(columns)) == (lines, table.num_columns) else None
 
 
 def _place(name: str, lines: Any, row: int) -> str:

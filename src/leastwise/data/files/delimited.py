@@ -280,6 +280,6 @@ def open_delimited(
         return end
 
     # A piece of a wide table still needs enough rows to be worth a summary.
-    size = min(max(pieces.PIECE_BYTES, len(dialect.names) * pieces.PIECE_BYTES >> 8), 2**25)
+    size = min(max(pieces.PIECE_BYTES, len(dialect.names) * pieces.PIECE_BYTES >> 9), 2**25)
     found = text.pieces(partial(last_record_end, separator), table_end, size)
     return [name for name in layout.names if name], (DelimitedChunk(p, dialect) for p in found)

@@ -14,7 +14,7 @@ from leastwise.data.options import flag
 from leastwise.data.table import Array
 from leastwise.errors import LeastwiseError
 
-PIECE_BYTES = 2**22
+PIECE_BYTES = 2**23
 LONGEST_RECORD = 2**24
 #: The last piece holds at least this much, so that a footer is never cut.
 TAIL_BYTES = 2**14

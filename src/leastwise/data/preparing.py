@@ -86,7 +86,11 @@ def _survey(
     also: Callable[[Batch], Any] | None = None,
 ) -> tuple[Survey, Any]:
     design = guess and guess.design
-    whole = guess and guess.design.plain and not (guess.survey.missing or scope.weights or scope.classes)
+    whole = (
+        guess
+        and guess.design.plain
+        and not (guess.survey.missing or scope.weights or scope.classes)
+    )
 
     def look(part: Part) -> tuple[Survey, Any]:
         block = part.read(scope.columns)

@@ -5,6 +5,7 @@ b is a coefficient times its column's standard deviation, over the target's.
 """
 
 import math
+from abc import abstractmethod
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
@@ -14,6 +15,7 @@ import numpy as np
 from leastwise.data.table import Array
 from leastwise.errors import LeastwiseError
 from leastwise.models.tuned import Tuned
+from leastwise.solvers.lasso import lasso_path, null_penalty
 from leastwise.solvers.ridge import ridge_path
 from leastwise.solvers.standardised import Path, Standard
 
@@ -36,12 +38,24 @@ class _Penalised(Tuned):
             _require_number("penalty", self.penalty, math.nextafter(math.inf, 0), wanted)
             object.__setattr__(self, "penalty", float(self.penalty))
 
+    @property
+    @abstractmethod
+    def _l1_ratio(self) -> float: ...
+
     def grid(self, whole: Standard, rows: int, count: int | None = None) -> Array:
-        # No eigenvalue of a correlation matrix exceeds its size, so the first leaves under 1%.
-        return np.geomspace(100 * max(whole.design.width, 1), 1e-8, count or 50)
+        width = whole.design.width
+        if self._l1_ratio == 0:
+            # No eigenvalue of a correlation matrix exceeds its size, so the first leaves under 1%.
+            return np.geomspace(100 * max(width, 1), 1e-8, count or 50)
+        # The margin keeps rounding from letting a column in at the first penalty.
+        null = null_penalty(whole, 1) * (1 + 1e-9) or 1
+        least = null * (1e-5 if rows > width else 1e-3)
+        return np.geomspace(null / max(self._l1_ratio, 1e-6), least, count or 100)
 
     def path(self, standard: Standard, values: Array) -> Path:
-        return ridge_path(standard, values)
+        if self._l1_ratio == 0 or not values.any():
+            return ridge_path(standard, values)
+        return lasso_path(standard, values, self._l1_ratio)
 
 
 @dataclass(frozen=True)
@@ -58,9 +72,55 @@ class Ridge(_Penalised):
     """
 
     name = "ridge"
+    _l1_ratio = 0.0
 
     solver: Any = field(default=None, kw_only=True)
 
     @property
     def descends(self) -> bool:
         return self.solver is not None
+
+
+@dataclass(frozen=True)
+class Lasso(_Penalised):
+    """Least squares that drops columns: it minimises `MSE / var(y) + penalty * sum|b|`.
+
+    b is a coefficient times its column's standard deviation, over the target's. So every
+    coefficient is zero at a penalty of 2. With no `penalty`, one is chosen as for `Ridge`.
+
+    >>> import leastwise as lw
+    >>> table = {"a": [-1, -1, 1, 1], "b": [-1, 1, -1, 1], "y": [-7, 1, -1, 7]}
+    >>> fit = lw.fit(table, "y", model=lw.Lasso(penalty=1.4))
+    >>> [(c.term, round(c.estimate, 9)) for c in fit.coefficients]
+    [('intercept', 0.0), ('a', 0.0), ('b', 0.5)]
+    """
+
+    name = "lasso"
+    selects = True
+    _l1_ratio = 1.0
+
+
+@dataclass(frozen=True)
+class ElasticNet(_Penalised):
+    """Between `Ridge`, at an `l1_ratio` of 0, and `Lasso`, at 1. Similar columns stay together.
+
+    It minimises `MSE / var(y) + penalty * (l1_ratio * sum|b| + (1 - l1_ratio) * sum(b²))`.
+
+    >>> import leastwise as lw
+    >>> fit = lw.fit([-1, 0, 1], [99, 100, 101], model=lw.ElasticNet(penalty=1, l1_ratio=0.5))
+    >>> [(c.term, round(c.estimate, 9)) for c in fit.coefficients]
+    [('intercept', 100.0), ('x0', 0.5)]
+    """
+
+    name = "elastic-net"
+    selects = True
+
+    l1_ratio: float = 0.5
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _require_number("l1_ratio", self.l1_ratio, 1, "a number from 0 to 1")
+
+    @property
+    def _l1_ratio(self) -> float:
+        return float(self.l1_ratio)

@@ -2,14 +2,14 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from leastwise.data.dataset import Batch, Dataset, Form
-from leastwise.data.subsets import Subsets, everything, subset
+from leastwise.data.subsets import Subsets, everything
 from leastwise.data.table import Array
 from leastwise.data.terms import MAX_DEGREE
 from leastwise.engine.threads import map_in_order
@@ -22,8 +22,7 @@ from leastwise.results.base import Estimate
 from leastwise.results.fit import Coefficient
 from leastwise.results.tuning import Tuning
 from leastwise.results.validation import Point
-from leastwise.solvers.standardised import Path, Standard, Tall, is_wide, standardised
-from leastwise.summaries.subsets import subset_products
+from leastwise.solvers.standardised import Path, Pending, Standard, standardised, standardised_each
 from leastwise.validation.protocol import Predictor
 from leastwise.validation.training import training_means
 from leastwise.validation.tuning import RULES, choose, inner_folds, most_folds, pooled
@@ -50,6 +49,8 @@ class Tuned(Model):
 
     several_targets = True
     against: ClassVar[str]
+    #: Whether it sets coefficients to zero.
+    selects: ClassVar[bool] = False
 
     degree: int = 1
     intercept: bool = True
@@ -68,7 +69,11 @@ class Tuned(Model):
 
     @abstractmethod
     def path(self, standard: Standard, values: Array) -> Path:
-        """The model at each of some values, which are in the order of `grid`."""
+        """The model at each of some values."""
+
+    def remarks(self, data: Dataset, values: Array, at: int) -> Iterable[str]:
+        """Notes on a fit that took `values[at]`."""
+        return ()
 
     @property
     def given(self) -> float | None:
@@ -105,7 +110,7 @@ class Tuned(Model):
         def validated(fold: Standard) -> tuple[Array, float]:
             return fold.errors(self.path(fold, values), held=True), fold.held_weight
 
-        each = (map_in_order if data.design.width >= _THREADED else map)(validated, standards)
+        each = _mapper(data)(validated, standards)
         errors, spreads = pooled(*map(np.array, zip(*each, strict=True)))
         at = choose(errors, spreads, self.rule)
         return whole, values, _Choice(values, errors, spreads, at, folds.description)
@@ -117,30 +122,30 @@ class Tuned(Model):
     def train_each(self, data: Dataset, subsets: Subsets) -> Sequence[Predictor]:
         if self.given is None:
             return super().train_each(data, subsets)
-        return [each[0] for each in self.train_along(data, subsets, np.array([self.given]))]
+        along = self.train_along(data, standardised_each(data, subsets), np.array([self.given]))
+        return [each[0] for each in along]
 
-    def train_along(self, data: Dataset, subsets: Subsets, values: Array) -> list[list[Affine]]:
+    def train_along(
+        self, data: Dataset, subsets: Iterable[Pending], values: Array
+    ) -> list[list[Affine]]:
         """For each subset of the rows, the model at each value."""
 
-        def along(job: tuple[int, Standard | None]) -> list[Affine]:
-            (index, standard), rows = job, data
-            if standard is None:
-                rows = data if subsets.masks[index].all() else subset(data, subsets.member(index))
-                standard = next(standardised(rows))
+        def along(subset: Pending) -> list[Affine]:
+            rows, standard = subset()
             return affines(rows, standard, self.path(standard, values))
 
-        quick = data.design.width < _THREADED and not data.design.learnt
-        return list((map if quick else map_in_order)(along, enumerate(_summarised(data, subsets))))
+        return list(_mapper(data)(along, subsets))
 
     def fit(self, data: Dataset) -> Fit:
         whole, values, choice = self._choose(data)
         at, path = choice.at if choice else 0, self.path(whole, values)
         details: dict[str, Any] = {}
-        if choice:
-            details["curve"] = self._curve(choice, whole.errors(path))
         (predictor,) = affines(data, whole, path._replace(slopes=path.slopes[[at]]))
         if choice:
-            details["path"] = _traced(data, whole.primal(path), at)
+            details["curve"] = self._curve(choice, whole.errors(path))
+        path = whole.primal(path)
+        if choice:
+            details["path"] = _traced(data, path, at)
         error, spread = predictor.training_error, np.mean(whole.scales[data.design.width :] ** 2)
         if math.isnan(error):
             (error,) = training_means(data, [predictor], everything(), _squares)
@@ -149,7 +154,13 @@ class Tuned(Model):
             "residual_sd": math.sqrt(error),
             "r2": float(1 - error / spread) if spread else math.nan,
         }
-        notes = [f"The {self.name} model has no p-values: the usual ones would be too small."]
+        if self.selects:
+            used = path.columns[path.slopes[at].any(axis=1)]
+            details["selected"] = tuple(data.design.names[column] for column in used)
+        notes = [
+            *self.remarks(data, values, at),
+            "There are no p-values: the usual ones do not hold after a penalty or a selection.",
+        ]
         return self.report(
             data,
             predictor,
@@ -169,19 +180,8 @@ class Tuned(Model):
         return Tuning(self.against, "mse", points, choice.folds, choice.at, rule=self.rule)
 
 
-def _summarised(data: Dataset, subsets: Subsets) -> Iterator[Standard | None]:
-    """Each subset, from the cells' summaries; None where only a refit gives the same model."""
-    if data.design.learnt or is_wide(data):
-        yield from [None] * len(subsets.masks)
-        return
-    for stack in subset_products(data, subsets):
-        for matrix, design in zip(stack.matrices, stack.designs, strict=True):
-            # Rows that lack a level may have another reference level, and so another penalty.
-            usable = (
-                design is data.design and 1e-280 < matrix.diagonal().min() <= matrix.max() < 1e280
-            )
-            standard = Tall(design, matrix) if usable else None
-            yield None if standard is None or standard.cancels else standard
+def _mapper(data: Dataset) -> Any:
+    return map_in_order if data.design.width >= _THREADED else map
 
 
 def affines(data: Dataset, standard: Standard, path: Path) -> list[Affine]:

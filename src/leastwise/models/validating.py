@@ -1,6 +1,6 @@
 """`cross_validate` and the curves: from the user's arguments to a model's error on new rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Unpack
 
@@ -8,6 +8,7 @@ from leastwise.data.dataset import Dataset
 from leastwise.data.problem import Choices, pose
 from leastwise.errors import LeastwiseError
 from leastwise.models.base import Model
+from leastwise.models.complexity import complexity
 from leastwise.models.fitting import matched
 from leastwise.results.validation import Curve, Errors
 from leastwise.validation.crossing import cross_validated
@@ -96,3 +97,29 @@ def learning_curve(
     """
     s = study(data, target, model, folds, choices)
     return learning(s.model, s.data, s.plan, sizes)
+
+
+def complexity_curve(
+    data: Any,
+    target: Any,
+    *,
+    model: Any = None,
+    folds: Any = 5,
+    against: str | None = None,
+    values: int | Iterable[float] | None = None,
+    **choices: Unpack[Choices],
+) -> Curve:
+    """Training and validation error as one of a model's settings changes, with the best marked.
+
+    `against` is "penalty", "terms", "degree" or any other numeric setting. By default it is the
+    one that the model can choose for itself, or else the degree. `values` are those to try, or how
+    many. Each point has the errors that `cross_validate` gives for that value.
+
+    >>> import leastwise as lw
+    >>> x = range(40)
+    >>> curve = lw.complexity_curve(x, [(i - 9) ** 2 + i * 7 % 5 for i in x], values=[1, 2, 9])
+    >>> curve.against, curve.points[curve.best].at
+    ('degree', 2)
+    """
+    s = study(data, target, model, folds, choices)
+    return complexity(s.model, s.data, s.plan, against, values)

@@ -4,8 +4,8 @@ Tall data are held as cross-products. Wide data are held as rows, which are then
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from leastwise.data.dataset import Batch, Dataset
 from leastwise.data.design import Design
 from leastwise.data.encoding import shifted
 from leastwise.data.folds import Folds
-from leastwise.data.subsets import Subsets
+from leastwise.data.subsets import Subsets, subset
 from leastwise.data.table import Array
 from leastwise.errors import LeastwiseError
 from leastwise.solvers.least_squares import _refuse_extremes
@@ -262,3 +262,29 @@ def standardised(data: Dataset, folds: Folds | None = None) -> Iterator[Standard
     yield Tall(design, whole)
     for training in matrices:
         yield Tall(design, training, next(matrices))
+
+
+#: Gives a subset of the rows, and the dataset whose design and shift it has. It may take a pass.
+Pending = Callable[[], tuple[Dataset, Standard]]
+
+
+def standardised_each(data: Dataset, subsets: Subsets) -> Iterator[Pending]:
+    """Each subset as it would be on its own: from the cells' summaries, where those show it."""
+
+    def alone(index: int, products: Array | None = None) -> tuple[Dataset, Standard]:
+        if products is not None and 1e-280 < products.diagonal().min() <= products.max() < 1e280:
+            standard = Tall(data.design, products)
+            if not standard.cancels:
+                return data, standard
+        rows = data if subsets.masks[index].all() else subset(data, subsets.member(index))
+        return rows, next(standardised(rows))
+
+    if data.design.learnt or is_wide(data):
+        return (partial(alone, index) for index in range(len(subsets.masks)))
+    stacks = subset_products(data, subsets)
+    each = chain.from_iterable(zip(s.matrices, s.designs, strict=True) for s in stacks)
+    # Rows that lack a level may have another reference level, which changes what is penalised.
+    return (
+        partial(alone, index, products if design is data.design else None)
+        for index, (products, design) in enumerate(each)
+    )

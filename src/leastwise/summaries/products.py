@@ -108,7 +108,9 @@ def run_products(
             products = (dense := z[rows]).T @ dense
             if ones is not None:
                 coded = ones[rows]
-                products = _assembled(design, products, coded.T @ dense, (coded.T @ coded).toarray())
+                products = _assembled(
+                    design, products, coded.T @ dense, (coded.T @ coded).toarray()
+                )
             totals[run] += products
     return totals
 

@@ -1,0 +1,101 @@
+"""Lasso and elastic net paths, solved on the few columns that can matter and checked on all."""
+
+import math
+import warnings
+
+import numpy as np
+
+from leastwise.data.table import Array
+from leastwise.engine.compiled import worth_compiling
+from leastwise.errors import LeastwiseError, LeastwiseWarning
+from leastwise.solvers.coordinates import descend
+from leastwise.solvers.standardised import Path, Standard
+from leastwise.summaries.products import MAX_COLUMNS
+
+#: Up to this many columns all are worked on, and this is the fewest that are ever added.
+_FEW = 200
+#: How many penalties are solved between checks of the other columns.
+_STRIDE = 10
+_TOLERANCE = 1e-12
+
+
+def null_penalty(standard: Standard, l1_ratio: float) -> float:
+    """The least penalty at which every slope is zero."""
+    return 2 * float(np.abs(standard.correlations).max(initial=0)) / l1_ratio
+
+
+def lasso_path(standard: Standard, penalties: Array, l1_ratio: float) -> Path:
+    """The slopes at each of some penalties."""
+    steps = _gradual(null_penalty(standard, l1_ratio), np.sort(penalties)[::-1])
+    l1, l2 = steps * (l1_ratio / 2), steps * (1 - l1_ratio)
+    each = [_one_target(standard, target, l1, l2) for target in standard.correlations.T]
+    columns = np.unique(np.concatenate([columns for columns, _ in each]))
+    wanted = np.searchsorted(-steps, -penalties)
+    slopes = np.zeros((len(penalties), len(columns), len(each)))
+    for target, (own, found) in enumerate(each):
+        slopes[:, np.searchsorted(columns, own), target] = found[wanted]
+    return Path(columns, slopes)
+
+
+def _gradual(first: float, penalties: Array) -> Array:
+    """The penalties, with others between any that lie far apart: each starts from the last."""
+    lower = np.maximum(penalties, 1e-6 * first)
+    upper = np.minimum(np.append(first, lower[:-1]), first)
+    between = [
+        np.geomspace(upper[at], lower[at], 2 + int(3 * math.log(upper[at] / lower[at])))[1:-1]
+        for at in np.flatnonzero(upper > 2 * lower)
+    ]
+    return np.unique(np.concatenate([penalties, *between]))[::-1]
+
+
+def _one_target(
+    standard: Standard, correlations: Array, l1: Array, l2: Array
+) -> tuple[Array, Array]:
+    """The columns that are ever used, and their slopes at each penalty."""
+    width = len(correlations)
+    if width <= _FEW:
+        every = np.arange(width)
+        return every, _descend(standard.gram(every), np.zeros(width), correlations, l1, l2)
+    out = np.zeros((len(l1), width))
+    slopes, pull, urgency, done = np.zeros(width), correlations, np.abs(correlations), 0
+    working = np.empty(0, int)
+    while done < len(l1):
+        # The columns in use, and those that are nearest to being used.
+        urgency[working] = np.inf
+        count = min(width, len(working) + max(_FEW, len(working) // 2))
+        if count > MAX_COLUMNS:
+            raise LeastwiseError(
+                f"This penalty keeps over {len(working) - 1:,} columns, which is too many. "
+                "Raise --penalty or --l1-ratio, or use --model ridge."
+            )
+        working = np.sort(np.argpartition(-urgency, count - 1)[:count])
+        span = slice(done, done + _STRIDE)
+        found = _descend(standard.gram(working), slopes[working], pull[working], l1[span], l2[span])
+        pulls = correlations - standard.times(working, found.T).T
+        outside = np.abs(pulls)
+        outside[:, working] = 0
+        # A solution stands if no other column pulls harder than the penalty holds it.
+        right = np.append(outside.max(axis=1) <= l1[span] + _TOLERANCE, False)
+        standing = int(np.argmin(right))
+        out[done : done + standing, working] = found[:standing]
+        done += standing
+        last = min(standing, len(found) - 1)
+        slopes, pull = np.zeros(width), pulls[last]
+        slopes[working], urgency = found[last], np.abs(pulls[last:]).max(axis=0)
+        # After a round with no progress nothing leaves, so that the search must end.
+        working = working[found[last:].any(axis=0)] if standing else working
+    used = np.flatnonzero(out.any(axis=0))
+    return used, out[:, used]
+
+
+def _descend(gram: Array, start: Array, pull: Array, l1: Array, l2: Array) -> Array:
+    out = np.empty((len(l1), len(start)))
+    run = descend if worth_compiling(2.5e-6 * len(l1) * (8 + len(start) ** 1.5)) else descend.plain
+    if not run(gram, start, pull.copy(), l1, l2, _TOLERANCE, out):
+        warnings.warn(
+            "The lasso did not converge at its smallest penalties, where columns are almost "
+            "dependent. Those coefficients are approximate.",
+            LeastwiseWarning,
+            stacklevel=2,
+        )
+    return out

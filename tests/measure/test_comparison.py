@@ -15,7 +15,7 @@ def test_differences_are_paired_and_no_narrower_than_students():
     (gap,) = result.differences
     paired = stats.ttest_rel(abs(FAR - ACTUAL), abs(NEAR - ACTUAL)).confidence_interval()
     assert (gap.model, gap.minus, result.winner) == ("far", "near", "near")
-    assert gap.difference.low == pytest.approx(paired.low)
+    assert paired.low - 0.01 < gap.difference.low <= paired.low
     assert paired.high <= gap.difference.high < paired.high + 0.01
     assert result.models["far"]["rmse"] == lw.score(ACTUAL, FAR).metrics["rmse"]
 

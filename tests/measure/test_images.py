@@ -86,7 +86,7 @@ def test_identical_images_have_no_finite_psnr():
         (SHALLOW[..., 0], None, "30 x 20 x 1"),
         (DEEP, None, "8 bits, but other has 16"),
         (SHALLOW / 255, None, "PSNR needs the peak"),
-        (np.where(DEEP[2, 3, 1] == DEEP, np.nan, 1), 1, r"missing at position \(2, 3, 1\)"),
+        (np.where(DEEP[2, 3, 1] == DEEP, np.nan, 1), 1, "nan at row 2, column 3, channel 1"),
         ("nowhere.png", None, "no file or folder"),
         (__file__, None, "Cannot read"),
     ],

@@ -109,6 +109,15 @@ def test_small_cases_that_are_easy_to_get_wrong():
     assert lw.mse([1, np.nan], [2, np.inf], weights=[1, 0]) == 1
 
 
+def test_a_long_run_of_rows_that_do_not_count(route):
+    for rows in (slice(10), slice(-10, None)):
+        weights = np.zeros(len(ACTUAL))
+        weights[rows] = 1
+        for metric in (lw.mse, lw.r2):
+            expected = metric(ACTUAL[rows], PREDICTED[rows])
+            assert metric(ACTUAL, PREDICTED, weights=weights) == close(expected)
+
+
 def test_undefined_metrics_are_nan_with_the_reason(route):
     with pytest.warns(lw.LeastwiseWarning, match="all the same"):
         assert math.isnan(lw.r2(np.full(len(ACTUAL), 0.1), PREDICTED))

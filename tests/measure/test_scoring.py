@@ -168,6 +168,12 @@ def test_by_scores_each_group_worst_first(assert_same):
         lw.score(ACTUAL[:2000], PREDICTED[:2000], by=ACTUAL[:2000])
 
 
+def test_dates_and_booleans_name_their_groups():
+    days = np.array(["2024-02-29", "2024-03-01"] * 2, "M8[D]")
+    for by, names in ((days, ["2024-03-01", "2024-02-29"]), ([True, False] * 2, ["false", "true"])):
+        assert [g.group for g in lw.score([5, 5, 6, 6], [5, 9, 6, 9], by=by).groups] == names
+
+
 @pytest.mark.parametrize("weights", [None, W[:500]])
 def test_two_classes(weights):
     result = lw.score(BINARY, CHANCES, weights=weights, threshold=0.3)

@@ -130,10 +130,13 @@ def rescaled(batch: Batch, factor: float) -> Batch:
 def as_labels(values: Values) -> Labels:
     """A clean column as labels, every one of which occurs."""
     if not isinstance(values, Labels):
-        whole = values.astype(np.intp) if 0 <= values.min() <= values.max() < 1024 else None
+        least, most = values.min(), values.max()
+        whole = values.astype(np.intp) if 0 <= least <= most < 1024 else None
         if whole is None or not (whole == values).all():
             return Block(0, len(values), {"": values}).labels("")
-        values = Labels(whole, [str(level) for level in range(whole.max() + 1)])
+        values = Labels(whole, [str(level) for level in range(int(most) + 1)])
+        if (least, most) == (0, 1):
+            return values
     used = np.flatnonzero(np.bincount(values.codes))
     if len(used) == len(values.levels):
         return values

@@ -124,11 +124,11 @@ def _batch(losses: Losses, classes: Classes, batch: Batch) -> Any:
 
 def _log_loss(labels: Any, logits: bool, clip: float, source: Source) -> Figure:
     if labels is None and not clip and all(role.kind != "text" for role in source.roles.values()):
-        # Classes 0 and 1 need no survey first: the kernel gives up on meeting any other.
-        compiled = means.compiled_mean(source, choice.LOGISTIC if logits else PROBABILITY, 0.0)
+        # Classes 0 and 1 need no survey first: the quick pass gives up on meeting any other.
+        quick = means.quick_mean(source, choice.LOGISTIC if logits else PROBABILITY, 0.0)
         with suppress(LeastwiseError):
-            if compiled:
-                return float(source.summarise(_give_up, compiled=compiled)[0].mean[0]), ""
+            if quick:
+                return float(source.summarise(_give_up, quick=quick)[0].mean[0]), ""
     return _mean(Classes.log_losses, source, labels=labels, logits=logits, clip=clip, hard=False)
 
 

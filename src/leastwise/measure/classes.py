@@ -57,7 +57,10 @@ class Classes:
 
     def _numbered(self, batch: Batch, role: str) -> Array:
         codes, levels = as_labels(batch.columns[role])
-        numbers = np.array(positions(levels, self.names))[codes]
+        found = positions(levels, self.names)
+        if found == list(range(len(found))):
+            return codes.astype(np.intp, copy=False)
+        numbers = np.array(found)[codes]
         if numbers.min() < 0:
             known = listing(map(repr, self.names))
             advice = f"The classes are {known}: list them all in labels= (--labels)."
@@ -98,7 +101,7 @@ def _check_probabilities(batch: Batch, role: str, advice: str) -> None:
     if values.min() < 0 or values.max() > 1:
         batch.refuse(role, (values < 0) | (values > 1), f"Probabilities lie from 0 to 1. {advice}")
     if values.ndim == 2:
-        totals = values @ np.ones(values.shape[1])
+        totals = values.dot(np.ones(values.shape[1]))
         # Probabilities that were rounded to two decimals still pass.
         off = np.abs(totals - 1) > min(0.00501 * values.shape[1], 0.05)
         if off.any():

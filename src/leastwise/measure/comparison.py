@@ -89,7 +89,9 @@ def compare_source(
         result,
         rows={"read": source.rows, "used": whole.moments.rows},
         notes=[*reading_notes(source.notes, source.rows, whole.moments.rows), *whole.notes()],
-        groups={level: _judged(task.names, names, own) for level, own in by_level},
+        groups={
+            source.spell_level(level): _judged(task.names, names, own) for level, own in by_level
+        },
     )
 
 

@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -120,17 +120,14 @@ def _measure(
             "one, or give peak= (--peak) if their values are on one scale."
         )
     used = peak_of(peak, a.dtype, b.dtype)
-    source = from_arrays(
-        {"actual": a, "predicted": b}, names=dict(zip(("actual", "predicted"), titles, strict=True))
-    )
+    source = from_arrays({"actual": a, "predicted": b})
     totals, largest = source.summarise(partial(_sums, a.shape[2]), chunk=2**16)
     channels = _CHANNELS.get(a.shape[2], "").split() or map(str, range(a.shape[2]))
     sums = Keyed(zip(channels, totals.T, strict=True))
     if picture is not None:
-        sizes_ = np.array(
-            [np.abs(x - y.astype(float)).max(axis=1) for x, y in zip(a, b, strict=True)]
+        write_difference(
+            picture, _distances(a, b), [x for x in (first, second) if isinstance(x, Path)]
         )
-        write_difference(picture, sizes_, [x for x in (first, second) if isinstance(x, Path)])
     overall, by_channel = _fidelities(sums, used)
     pair = ImagePair(name, len(a), a.shape[1], overall, by_channel, float(largest.chosen()[0, 0]))
     return _Measured(pair, sums, used, opaque)
@@ -144,6 +141,12 @@ def _load(side: Any, title: str) -> tuple[Array, bool]:
             f"{title} is not one image: it holds {image.dtype.name} in the shape {image.shape}."
         )
     image = np.atleast_3d(image)
+    if image.dtype.kind == "f" and not np.isfinite([image.min(), image.max()]).all():
+        at = tuple(np.argwhere(~np.isfinite(image))[0].tolist())
+        raise LeastwiseError(
+            f"{title} is {image[at]} at row {at[0]}, column {at[1]}, channel {at[2]}. "
+            "Every value must be finite."
+        )
     # Counting a channel that cannot differ would add 1.25 dB to the same picture saved as RGB.
     has_alpha = isinstance(side, Path) and image.dtype.kind == "u" and image.shape[2] in (2, 4)
     return image, has_alpha and bool(image[..., -1].min() == np.iinfo(image.dtype).max)
@@ -158,6 +161,12 @@ def _sums(channels: int, batch: Batch) -> tuple[Array, Highest]:
     sums = np.ones(columns.shape[1] // channels) @ columns.reshape(2, -1, channels)
     counts = np.full(channels, actual.size // channels)
     return np.vstack([counts, sums]), Highest.of(1, np.sqrt(errors.max(keepdims=True)[0]))
+
+
+def _distances(first: Array, second: Array) -> Array:
+    """Each pixel's largest difference in any channel."""
+    rows = (np.abs(x - y.astype(float)) for x, y in zip(first, second, strict=True))
+    return np.array([reduce(np.maximum, row.T) for row in rows])
 
 
 def _fidelities(sums: Keyed, peak: float) -> tuple[Fidelity, dict[str, Fidelity]]:

@@ -35,9 +35,11 @@ def differences(moments: Moments, comparisons: int = 1) -> list[Estimate]:
 
     Each side takes the wider of Student's and Hall's limits. Student's alone finds false winners
     when the differences are skewed, and Hall's alone when they are symmetric with heavy tails.
+    A few rows that dominate also make the standard error unsure, so the quantile grows by a factor
+    of 1 + skewness², which simulation showed to be enough for errors of unlike laws.
     """
     error, skew = moments.error_and_skew()
-    t = critical_value(moments.effective_rows, comparisons)
+    t = critical_value(moments.effective_rows, comparisons) * (1 + skew * skew)
     below, above = np.maximum(_skewed(t, skew), t), np.maximum(-_skewed(-t, skew), t)
     return _estimates(moments.mean, moments.mean - error * below, moments.mean + error * above)
 
@@ -65,7 +67,7 @@ def mapped(estimate: Estimate, function: Callable[[float], float]) -> Estimate:
     return Estimate(value, high, low) if low > high else Estimate(value, low, high)
 
 
-def _skewed(quantile: float, skew: Array) -> Array:
+def _skewed(quantile: float | Array, skew: Array) -> Array:
     """The quantile of a studentised mean of this skewness: Hall's cubic, inverted."""
     centred = quantile - skew / 6
     root = np.cbrt(1 + skew * centred)

@@ -23,6 +23,8 @@ SIZE_BINS = 2**15
 
 def pays(values: int, seconds_saved_on_each: float) -> bool:
     """Whether to use a kernel. One large call is left to NumPy; a second suggests a loop."""
+    if values < 2**15:  # each new dtype is compiled anew, which these would never earn back
+        return False
     return worth_compiling(max(values * seconds_saved_on_each, 0.3 if values >= 2**22 else 0.0))
 
 

@@ -12,8 +12,8 @@ from leastwise.data.table import Array
 from leastwise.losses import choice
 from leastwise.measure import kernels
 from leastwise.measure.batches import Batch, rescaled
-from leastwise.measure.sources import Source
-from leastwise.measure.terms import PROBABILITY, SIGNED, row_terms, terms_of
+from leastwise.measure.sources import CHUNK, Source
+from leastwise.measure.terms import PROBABILITY, SIGNED, row_terms, term, terms_of
 from leastwise.summaries.moments import Moments
 from leastwise.summaries.picks import First, Highest
 from leastwise.summaries.spread import Spread
@@ -27,9 +27,9 @@ def mean_term(
     source: Source, code: int, parameter: float = 0.0, factor: float = 1.0
 ) -> tuple[float, int | None]:
     """The mean of a term, with the inputs multiplied by `factor`, and any row it fails at."""
-    compiled = compiled_mean(source, code, parameter) if factor == 1 else None
+    quick = quick_mean(source, code, parameter) if factor == 1 else None
     summary_of = partial(_mean, code, parameter, factor)
-    moments, failed = source.summarise(summary_of, compiled=compiled)
+    moments, failed = source.summarise(summary_of, quick=quick)
     return float(moments.mean[0]), failed
 
 
@@ -53,19 +53,24 @@ def first(batch: Batch, marked: Array) -> First | None:
     return First(batch.positions()[rows.argmax()]) if rows.any() else None
 
 
-def compiled_mean(source: Source, code: int, parameter: float) -> Callable[[Batch], Any] | None:
-    """The kernel's way to `mean_of_rows` for a part, if the source is large enough for it."""
+def quick_mean(source: Source, code: int, parameter: float) -> Callable[[Batch], Any] | None:
+    """A way to `mean_of_rows` for a raw part: one pass, which any bad value spoils."""
+    if source.width > 1:
+        return None
     slow = code in (choice.SQUARED_LOG, choice.LOGISTIC, PROBABILITY)
-    worth = source.width == 1 and kernels.pays(source.rows, 8e-9 if slow else 1.5e-9)
-    return partial(_compiled_mean, code, parameter) if worth else None
+    return partial(_quick_mean, code, parameter, kernels.pays(source.rows, 1e-8 if slow else 2e-9))
 
 
-def _compiled_mean(code: int, parameter: float, batch: Batch) -> tuple[Moments, None] | None:
+def _quick_mean(
+    code: int, parameter: float, compiled: bool, batch: Batch
+) -> tuple[Moments, None] | None:
     if (arrays := kernels.arguments(batch)) is None:
         return None
     actual, predicted, weights = arrays
     weight = batch.rows if weights is None else weights.sum(dtype=np.float64)
-    if code == choice.SQUARED and weights is None and actual.dtype == predicted.dtype == np.uint8:
+    if not compiled:
+        total = sum(map(partial(_total, code, parameter), batch.cut(2 * CHUNK)))
+    elif code == choice.SQUARED and weights is None and actual.dtype == predicted.dtype == np.uint8:
         total = float(kernels.squared_bytes(actual, predicted))
     else:
         total = kernels.term_sums(code, parameter, *arrays)[:, 0].sum()
@@ -74,10 +79,16 @@ def _compiled_mean(code: int, parameter: float, batch: Batch) -> tuple[Moments, 
     return Moments(batch.rows, float(weight), np.array([total / weight])), None
 
 
+def _total(code: int, parameter: float, batch: Batch) -> float:
+    actual, predicted = (np.asarray(batch.columns[role], float) for role in ("actual", "predicted"))
+    terms = term(code, actual, predicted, parameter)
+    return float(terms.sum() if batch.weights is None else terms.dot(batch.weights))
+
+
 def spread(source: Source, factor: float = 1.0) -> Spread:
     """The spread of a source, with the inputs multiplied by `factor`, but with no products."""
     worth = factor == 1 and source.width == 1 and kernels.pays(source.rows, 4e-9)
-    return source.summarise(partial(_spread, factor), compiled=_compiled_spread if worth else None)
+    return source.summarise(partial(_spread, factor), quick=_compiled_spread if worth else None)
 
 
 def _spread(factor: float, batch: Batch) -> Spread:
@@ -119,7 +130,7 @@ def sizes_of(batch: Batch, shift: int, low: float = 0, high: float = math.inf) -
     weights = np.repeat(batch.weights_or_ones(), len(sizes) // batch.rows)
     if high < math.inf:
         inside = np.flatnonzero((sizes >= low) & (sizes <= high))
-        outside = [weights @ (sizes < low), weights @ (sizes > high)]
+        outside = [weights.dot(sizes < low), weights.dot(sizes > high)]
         sizes = np.append(sizes[inside], np.nextafter([low, high], [-math.inf, math.inf]))
         weights = np.append(weights[inside], outside)
     return Tally.of(ordered_keys(sizes), weights[None], MOST_DISTINCT, shift)

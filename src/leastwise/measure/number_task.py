@@ -192,9 +192,9 @@ class NumberTask:
             "notes": notes,
         }
 
-    def for_previous(self, batch: Batch) -> tuple[Array, Array]:
+    def for_previous(self, batch: Batch) -> tuple[Array, Array] | None:
         if batch.columns["actual"].ndim > 1:
-            raise LeastwiseError("time= (--time) needs a single output.")
+            return None
         return batch.columns["actual"], row_terms(batch, choice.SQUARED)
 
 

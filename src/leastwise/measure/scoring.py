@@ -120,14 +120,16 @@ def score(
 def score_source(source: Source, settings: Settings) -> Score:
     task, compiled = settings.task_for(source), None
     plain = source.width == 1 and not source.roles.keys() & TAGS
-    if isinstance(task, NumberTask) and plain and kernels.pays(source.rows, 3e-8):
+    if isinstance(task, NumberTask) and plain and kernels.pays(source.rows, 6e-8):
         compiled = task.compiled
     # Sorting, for tallies and groups, gains more from long runs than it loses from the cache.
     chunk = CHUNK if isinstance(task, NumberTask) and plain else 4 * CHUNK
     summary_of = partial(_summary, task)
-    summary = source.summarise(summary_of, chunk=chunk, infinite=task.infinite, compiled=compiled)
+    summary = source.summarise(summary_of, chunk=chunk, infinite=task.infinite, quick=compiled)
     names = {role: found.name for role, found in source.roles.items() if role != "weights"}
-    return finished(task, summary, source.rows, names, source.locate, source.notes)
+    return finished(
+        task, summary, source.rows, names, source.locate, source.notes, source.spell_level
+    )
 
 
 def _summary(task: Task, batch: Batch) -> Summary:
@@ -135,7 +137,8 @@ def _summary(task: Task, batch: Batch) -> Summary:
     summary = task.summary(batch)
     summary.more["by"] = ByLevel.of(batch, task.brief)
     if "time" in batch.columns:
-        summary.more["latest"] = latest_rows(batch, *task.for_previous(batch))
+        found = task.for_previous(batch)
+        summary.more["latest"] = found and latest_rows(batch, *found)
     return summary
 
 
@@ -146,22 +149,23 @@ def finished(
     names: dict[str, str],
     locate: Callable[[int], str],
     notes: tuple[str, ...] = (),
+    spell_level: Callable[[str], str] = str,
 ) -> Score:
     """The score that a summary of `read` rows gives."""
     fields, used = task.findings(summary, locate), summary.means.moments.rows
     fields["notes"] = [*reading_notes(notes, read, used), *fields["notes"], *summary.means.notes()]
-    if "latest" in summary.more:
+    if summary.more.get("latest"):
         found, remarks = previous_value(summary.more["latest"], *task.previous, used)
         fields["baselines"] |= {"previous": found} if found else {}
         fields["notes"] += remarks
     groups = []
     for level, brief in (summary.more.get("by") or {}).items():
         suited = {n: e for n, e in task.metrics(brief).items() if n in fields["metrics"]}
-        groups.append(GroupScore(level, brief.means.moments.rows, suited))
+        groups.append(GroupScore(spell_level(level), brief.means.moments.rows, suited))
     groups.sort(key=lambda group: (-group.metrics[task.main].value, group.group))
-    if any(
-        not np.isfinite(list(vars(e).values())).all() for g in groups for e in g.metrics.values()
-    ):
+    defined = [name for name, found in fields["metrics"].items() if np.isfinite(found.high)]
+    bounds = [g.metrics[name].high for g in groups for name in defined if name in g.metrics]
+    if not np.isfinite(bounds).all():
         fields["notes"].append(
             "Some groups lack a figure or an interval: they have too few rows, or a metric is "
             "undefined for their values."

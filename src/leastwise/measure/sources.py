@@ -11,9 +11,10 @@ import numpy as np
 from leastwise.data.frames import as_array, is_from, named_columns
 from leastwise.data.opening import read_column
 from leastwise.data.table import Kind, Labels, Part, Table, Values
-from leastwise.engine.loop import merge, summarise
+from leastwise.engine.loop import summarise
 from leastwise.errors import LeastwiseError, counted, unknown
 from leastwise.measure.batches import TAGS, Batch, Fault, cleaned
+from leastwise.summaries.picks import Keyed
 
 Summary = TypeVar("Summary")
 
@@ -65,17 +66,17 @@ class Source:
         *,
         chunk: int = CHUNK,
         infinite: bool = False,
-        compiled: Callable[[Batch], Summary | None] | None = None,
+        quick: Callable[[Batch], Summary | None] | None = None,
     ) -> Summary:
         """The merged summaries of clean chunks of about `chunk` values.
 
-        `compiled` is first tried on each part as it is. It returns None on meeting anything odd.
+        `quick` is first tried on each part as it is. It returns None on meeting anything odd.
         """
         clean = partial(cleaned, drop_missing=self.drop_missing, infinite=infinite)
         size = max(chunk // self.width, 1)
-        job = partial(_part_summary, self.read, compiled, clean, size, summary_of)
+        job = partial(_part_summary, self.read, quick, clean, size, summary_of)
         try:
-            whole: Summary | None = summarise(self.parts, job, "Scoring")
+            whole: Summary | None = summarise(self.parts, job, "Scoring").get("whole")
         except Fault as fault:
             raise self.worded(*fault.args) from None
         if whole is None:
@@ -84,6 +85,14 @@ class Source:
                 "or a weight of 0."
             )
         return whole
+
+    def spell_level(self, level: str) -> str:
+        """A value of the `by` column as people write it: dates and booleans are held as numbers."""
+        if self.roles["by"].kind == "date":
+            return str(
+                np.datetime_as_string(np.datetime64(round(float(level) * 1e6), "us"), "auto")
+            )
+        return str(level == "1").lower() if self.roles["by"].kind == "boolean" else level
 
     def worded(self, role: str, row: int, at: int | None, what: str, advice: str) -> LeastwiseError:
         """The error for a `Fault`."""
@@ -121,17 +130,18 @@ class Source:
 @np.errstate(all="ignore")
 def _part_summary(
     read: Callable[[Any], Batch],
-    compiled: Callable[[Batch], Any] | None,
+    quick: Callable[[Batch], Any] | None,
     clean: Callable[[Batch], Batch],
     size: int,
     summary_of: Callable[[Batch], Any],
     part: Any,
-) -> Any:
+) -> Keyed:
+    """The summary under the name "whole", which is absent if no row of the part counts."""
     batch = read(part)
-    if compiled and batch.rows and (quick := compiled(batch)) is not None:
-        return quick
-    chunks = map(clean, batch.cut(size))
-    return reduce(merge, (summary_of(chunk) for chunk in chunks if chunk.rows), None)
+    if quick and batch.rows and (found := quick(batch)) is not None:
+        return Keyed(whole=found)
+    chunks = (Keyed(whole=summary_of(chunk)) for chunk in map(clean, batch.cut(size)) if chunk.rows)
+    return reduce(Keyed.merge, chunks, Keyed())
 
 
 def _position(shape: tuple[int, ...], order: Any, row: int) -> str:

@@ -73,8 +73,8 @@ class Task(Protocol):
     def previous(self) -> tuple[str, Callable[..., Array]]:
         """The metric in which the previous value is a baseline, and its loss."""
 
-    def for_previous(self, batch: Batch) -> tuple[Array, Array]:
-        """Each row's actual value, and the model's loss in that metric."""
+    def for_previous(self, batch: Batch) -> tuple[Array, Array] | None:
+        """Each row's actual value and the model's loss in it; None for several outputs."""
 
 
 def baseline(

@@ -39,7 +39,7 @@ class Moments:
             values, weights = values[:, weights > 0], weights[weights > 0]
         rows = values.shape[1]
         weight = float(rows if weights is None else weights.sum(dtype=np.float64))
-        mean = (values.sum(axis=1) if weights is None else values @ weights) / weight
+        mean = (values.sum(axis=1) if weights is None else values.dot(weights)) / weight
         if not spread or not rows:
             return Moments(rows, weight, mean)
         shares = None if weights is None else weights / np.float64(weight)
@@ -109,13 +109,17 @@ def _power_sums(deviations: Array, shares: Array | None) -> Array:
         sums[1] = sums[4] = deviations.sum(axis=1)
         squares = deviations * deviations
         sums[2] = sums[5] = squares.sum(axis=1)
-        sums[6] = np.vecdot(squares, deviations)
+        sums[6] = np.einsum("ij,ij->i", squares, deviations)
         return np.asarray(sums / float(rows) ** _SHARE_POWERS[:, None])
     parts, squared_shares = deviations * shares, shares * shares
     squares = parts * parts
-    sums[0], sums[1], sums[2] = squared_shares.sum(), parts @ shares, squares.sum(axis=1)
-    sums[3], sums[4], sums[5] = squared_shares @ shares, parts @ squared_shares, squares @ shares
-    sums[6] = np.vecdot(squares, parts)
+    sums[0], sums[1], sums[2] = squared_shares.sum(), parts.dot(shares), squares.sum(axis=1)
+    sums[3], sums[4], sums[5] = (
+        squared_shares.dot(shares),
+        parts.dot(squared_shares),
+        squares.dot(shares),
+    )
+    sums[6] = np.einsum("ij,ij->i", squares, parts)
     return sums
 
 

@@ -55,7 +55,8 @@ class Keyed(dict[str, Any]):
     """Summaries by name. Either side of a merge may lack a name."""
 
     def merge(self, other: "Keyed") -> "Keyed":
-        return Keyed({name: merge(self.get(name), other.get(name)) for name in self | other})
+        both = {name: merge(own, other[name]) for name, own in self.items() if name in other}
+        return Keyed(self | other | both)
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ class Spread:
 
         def mean(values: Array) -> Array:
             return np.asarray(
-                (values.sum(axis=1) if weights is None else values @ weights) / weight
+                (values.sum(axis=1) if weights is None else values.dot(weights)) / weight
             )
 
         middle = mean(actual)
@@ -53,7 +53,7 @@ class Spread:
         z[3:] = (centred + drift[:, None]) / plain.scale
         z[1], z[2] = squares.mean(axis=0) / plain.scale / plain.scale, (z[3:] ** 2).mean(axis=0)
         z *= 1 / rows if weights is None else weights / weight
-        return replace(plain, products=z @ z.T)
+        return replace(plain, products=z.dot(z.T))
 
     @staticmethod
     def from_sums(centre: float, sums: Array) -> "Spread | None":

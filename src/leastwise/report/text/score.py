@@ -181,6 +181,10 @@ def _calibration(result: Score) -> list[str]:
     return [f"Calibration of the probability of {event}", *table(rows, "<>>><")]
 
 
+def _value(value: float, exact: bool) -> str:
+    return f"{value:,.7g}" if exact and abs(value) < 1e7 else number(value)
+
+
 def _worst_rows(result: Score) -> list[str]:
     worst = result.worst_rows[:_MOST_ROWS]
     if not worst:
@@ -188,7 +192,9 @@ def _worst_rows(result: Score) -> list[str]:
     numbers = result.kind == "numbers"
     rows = [["", "actual", "predicted" if numbers else "its probability", "share"]]
     for row in worst:
-        values = [v if isinstance(v, str) else number(v) for v in (row.actual, row.predicted)]
+        values = [
+            v if isinstance(v, str) else _value(v, numbers) for v in (row.actual, row.predicted)
+        ]
         rows.append([row.place, *values, percent(row.share)])
     share = sum(row.share for row in worst)
     title = "The worst row" if len(worst) == 1 else f"The worst {len(worst)} rows"

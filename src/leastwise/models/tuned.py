@@ -2,8 +2,9 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from leastwise.data.dataset import Batch, Dataset, Form
 from leastwise.data.subsets import Subsets, everything
 from leastwise.data.table import Array
 from leastwise.data.terms import MAX_DEGREE
-from leastwise.engine.threads import map_in_order
+from leastwise.engine.threads import map_in_order, serial_blas
 from leastwise.errors import LeastwiseError, unknown, whole_number
 from leastwise.models.affine import Affine
 from leastwise.models.base import Model
@@ -31,16 +32,21 @@ from leastwise.validation.tuning import RULES, choose, inner_folds, most_folds, 
 _TRACED = 50
 #: From this many columns, a fold's algebra outweighs the cost of handing it to a thread.
 _THREADED = 64
+_NO_TESTS = "There are no p-values: the usual ones do not hold after a penalty or a selection."
 
 
-class _Choice(NamedTuple):
-    """The candidates, their errors and standard errors, the one chosen, and on which folds."""
+class _Solved(NamedTuple):
+    """The path on all rows, and the place taken on it. A choice also has the curve behind it."""
 
+    whole: Standard
     values: Array
-    errors: Array
-    spreads: Array
-    at: int
-    folds: str
+    path: Path
+    at: int = 0
+    folds: str | None = None
+    errors: tuple[Array, ...] = ()
+
+    def predictor(self, data: Dataset) -> Affine:
+        return affines(data, self.whole, self.path.only(self.at))[0]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,26 +104,27 @@ class Tuned(Model):
                 f"Add more, or give --{self.against} yourself."
             )
 
-    def _choose(self, data: Dataset) -> tuple[Standard, Array, _Choice | None]:
-        """All rows, the values to solve for, and the choice among them if there is one."""
+    def _solve(self, data: Dataset) -> _Solved:
         folds = inner_folds(data, self.inner_folds) if self.given is None else None
         standards = standardised(data, folds)
         whole = next(standards)
         values = self.grid(whole, data.rows) if self.given is None else np.array([self.given])
         if folds is None:
-            return whole, values[:1], None
+            return _Solved(whole, values[:1], self.path(whole, values[:1]))
 
-        def validated(fold: Standard) -> tuple[Array, float]:
-            return fold.errors(self.path(fold, values), held=True), fold.held_weight
+        def solve(standard: Standard) -> Any:
+            path = self.path(standard, values)
+            if standard is whole:
+                return path
+            return standard.errors(path, held=True), standard.held_weight
 
-        each = _mapper(data)(validated, standards)
-        errors, spreads = pooled(*map(np.array, zip(*each, strict=True)))
+        path, *held_out = _each(data, solve, chain([whole], standards))
+        errors, spreads = pooled(*map(np.array, zip(*held_out, strict=True)))
         at = choose(errors, spreads, self.rule)
-        return whole, values, _Choice(values, errors, spreads, at, folds.description)
+        return _Solved(whole, values, path, at, folds.description, (errors, spreads))
 
     def train(self, data: Dataset) -> Affine:
-        whole, values, choice = self._choose(data)
-        return affines(data, whole, self.path(whole, values[[choice.at if choice else 0]]))[0]
+        return self._solve(data).predictor(data)
 
     def train_each(self, data: Dataset, subsets: Subsets) -> Sequence[Predictor]:
         if self.given is None:
@@ -134,54 +141,50 @@ class Tuned(Model):
             rows, standard = subset()
             return affines(rows, standard, self.path(standard, values))
 
-        return list(_mapper(data)(along, subsets))
+        return _each(data, along, subsets)
 
     def fit(self, data: Dataset) -> Fit:
-        whole, values, choice = self._choose(data)
-        at, path = choice.at if choice else 0, self.path(whole, values)
+        solved = self._solve(data)
+        predictor, design = solved.predictor(data), data.design
+        slopes = predictor.slopes.reshape(design.width, -1)
+        sizes = np.abs(slopes).sum(axis=1) * solved.whole.scales[: design.width]
         details: dict[str, Any] = {}
-        (predictor,) = affines(data, whole, path._replace(slopes=path.slopes[[at]]))
-        if choice:
-            details["curve"] = self._curve(choice, whole.errors(path))
-        path = whole.primal(path)
-        if choice:
-            details["path"] = _traced(data, path, at)
-        error, spread = predictor.training_error, np.mean(whole.scales[data.design.width :] ** 2)
+        if self.selects:
+            used = solved.path.columns[sizes[solved.path.columns] > 0].tolist()
+            details["selected"] = tuple(design.names[column] for column in used)
+        if solved.folds:
+            details |= {"curve": self._curve(solved), "path": _traced(solved, sizes)}
+        error, spread = predictor.training_error, np.mean(solved.whole.scales[design.width :] ** 2)
         if math.isnan(error):
             (error,) = training_means(data, [predictor], everything(), _squares)
         statistics = {
-            self.against: values[at].item(),
+            self.against: solved.values[solved.at].item(),
             "residual_sd": math.sqrt(error),
             "r2": float(1 - error / spread) if spread else math.nan,
         }
-        if self.selects:
-            used = path.columns[path.slopes[at].any(axis=1)]
-            details["selected"] = tuple(data.design.names[column] for column in used)
-        notes = [
-            *self.remarks(data, values, at),
-            "There are no p-values: the usual ones do not hold after a penalty or a selection.",
-        ]
         return self.report(
             data,
             predictor,
             scoring=False,
-            coefficients=tuple(_coefficients(predictor)),
+            coefficients=_coefficients(predictor),
             statistics=statistics,
             details=details,
-            notes=notes,
+            notes=[*self.remarks(data, solved.values, solved.at), _NO_TESTS],
         )
 
-    def _curve(self, choice: _Choice, training: Array) -> Tuning:
-        figures = (x.tolist() for x in (choice.values, training, choice.errors, choice.spreads))
+    def _curve(self, solved: _Solved) -> Tuning:
+        figures = solved.values, solved.whole.errors(solved.path), *solved.errors
         points = tuple(
             Point(value, Estimate(train), Estimate(error, max(error - spread, 0), error + spread))
-            for value, train, error, spread in zip(*figures, strict=True)
+            for value, train, error, spread in zip(*(x.tolist() for x in figures), strict=True)
         )
-        return Tuning(self.against, "mse", points, choice.folds, choice.at, rule=self.rule)
+        return Tuning(self.against, "mse", points, str(solved.folds), solved.at, rule=self.rule)
 
 
-def _mapper(data: Dataset) -> Any:
-    return map_in_order if data.design.width >= _THREADED else map
+def _each(data: Dataset, work: Callable[[Any], Any], folds: Iterable[Any]) -> list[Any]:
+    """Some algebra for each fold. BLAS's own threads gain nothing on it, and slow the next pass."""
+    with serial_blas():
+        return list((map_in_order if data.design.width >= _THREADED else map)(work, folds))
 
 
 def affines(data: Dataset, standard: Standard, path: Path) -> list[Affine]:
@@ -204,17 +207,20 @@ def _squares(batch: Batch, predicted: Array) -> Array:
     return found
 
 
-def _coefficients(predictor: Affine) -> Iterator[Coefficient]:
+def _coefficients(predictor: Affine) -> tuple[Coefficient, ...]:
     design = predictor.design
     names, targets = term_names(design), design.target_names
     estimates = np.vstack([predictor.intercept, predictor.slopes.reshape(design.width, -1)])
-    for target, column in zip(targets, estimates[-len(names) :].T + 0.0, strict=True):
-        terms = names if len(targets) == 1 else [f"{target}: {name}" for name in names]
-        yield from map(Coefficient, terms, column.tolist())
+    terms = names if len(targets) == 1 else [f"{y}: {name}" for y in targets for name in names]
+    return tuple(map(Coefficient, terms, (estimates[-len(names) :].T.ravel() + 0.0).tolist()))
 
 
-def _traced(data: Dataset, path: Path, at: int) -> dict[str, Array]:
-    """The first target's standardised coefficients along the path, for the columns that matter."""
-    slopes = path.slopes[:, :, 0]
-    order = np.lexsort((-np.abs(slopes[-1]), -np.abs(slopes[at])))[:_TRACED]
-    return {data.design.names[path.columns[i]]: slopes[:, i].copy() for i in sorted(order)}
+def _traced(solved: _Solved, sizes: Array) -> dict[str, Array]:
+    """The first target's standardised coefficients along the path, for the largest in the fit."""
+    path, whole = solved.path, solved.whole
+    columns = np.arange(len(sizes)) if path.dual else path.columns
+    last = np.zeros(len(sizes)) if path.dual else -np.abs(path.slopes[-1]).sum(axis=1)
+    kept = np.sort(np.lexsort((last, -sizes[columns]))[:_TRACED])
+    slopes = whole.primal(path, kept).slopes if path.dual else path.slopes[:, kept]
+    names = [whole.design.names[column] for column in columns[kept]]
+    return dict(zip(names, slopes[:, :, 0].T + 0.0, strict=True))

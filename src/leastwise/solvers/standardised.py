@@ -38,6 +38,9 @@ class Path(NamedTuple):
     slopes: Array
     dual: bool = False
 
+    def only(self, at: int) -> "Path":
+        return self._replace(slopes=self.slopes[[at]])
+
 
 class Standard(ABC):
     """Some training rows, and any that are held out from them.
@@ -70,7 +73,8 @@ class Standard(ABC):
     def errors(self, path: Path, held: bool = False) -> Array:
         """Each model's mean squared error, on the training or the held-out rows."""
 
-    def primal(self, path: Path) -> Path:
+    def primal(self, path: Path, columns: Array | None = None) -> Path:
+        """A dual path as slopes, of all columns or of some. Any other path as it is."""
         return path
 
     def coefficients(self, path: Path) -> Array:
@@ -225,14 +229,16 @@ class Wide(Standard):
         found: Array = squares @ self.scales[-targets:] ** 2 / targets
         return found
 
-    def primal(self, path: Path) -> Path:
+    def primal(self, path: Path, columns: Array | None = None) -> Path:
         if not path.dual:
             return path
         count, _, targets = path.slopes.shape
         multipliers = np.zeros((count, targets, len(self.shares)))
         multipliers[:, :, path.columns] = path.slopes.swapaxes(1, 2)
-        slopes = multipliers.reshape(count * targets, -1) @ self.rows.columns
-        return Path(np.arange(self.design.width), slopes.reshape(count, targets, -1).swapaxes(1, 2))
+        values = self.rows.columns if columns is None else self.rows.columns[:, columns]
+        slopes = multipliers.reshape(count * targets, -1) @ values
+        columns = np.arange(self.design.width) if columns is None else columns
+        return Path(columns, slopes.reshape(count, targets, -1).swapaxes(1, 2))
 
 
 def is_wide(data: Dataset) -> bool:

@@ -6,7 +6,6 @@ from typing import Any, Protocol, TypeVar
 from leastwise.engine import progress
 from leastwise.engine.threads import map_in_order
 
-
 # glibc hands freed memory back to the system, so each block's temporaries would be paged in anew,
 # which took longer than filling them. It keeps twice the largest allocation that it has seen
 # freed, up to 32 MB. This one is never touched, so it costs nothing.

@@ -1,13 +1,14 @@
 """A fit as text."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib import import_module
 
 from leastwise.errors import counted, listing
 from leastwise.report.text.layout import number, paragraph, section, table
 from leastwise.results.base import Result
-from leastwise.results.fit import FitReport
+from leastwise.results.classes import Odds
+from leastwise.results.fit import Coefficient, FitReport
 
 _LABELS = {
     "r2": "R²",
@@ -16,6 +17,9 @@ _LABELS = {
     "correlation": "correlation r",
     "f_statistic": "F",
     "f_p_value": "p of F",
+    "pseudo_r2": "McFadden's R²",
+    "lr_statistic": "likelihood-ratio χ²",
+    "lr_p_value": "p of χ²",
     "log_likelihood": "log-likelihood",
     "aic": "AIC",
     "bic": "BIC",
@@ -99,12 +103,31 @@ def _coefficients(fit: FitReport) -> list[str]:
                 *(number(c.statistic, 3) for c in shown),
             ],
             ["p", *(p_value(c.p_value) for c in shown)],
-            ["95% from", *(number(c.low, 3) for c in shown)],
-            ["to", *(number(c.high, 3) for c in shown)],
         ]
-    lines = table(zip(*columns, strict=True), "<" + ">" * (len(columns) - 1))
+    columns += _ratios_and_intervals(shown, tested=len(columns) > 2)
+    rows = list(zip(*columns, strict=True))
+    outcomes = [c.outcome for c in shown if isinstance(c, Odds)]
+    if len(set(outcomes)) > 1:
+        rows[1:] = _under_headings(rows[1:], outcomes)
+    lines = table(rows, "<" + ">" * (len(columns) - 1))
     hidden = len(fit.coefficients) - len(shown)
     return lines + [f"  and {hidden:,} more, which --json lists"] * (hidden > 0)
+
+
+def _ratios_and_intervals(shown: Sequence[Coefficient], tested: bool) -> list[list[str]]:
+    """The last columns. An odds ratio is followed by its own interval, not the estimate's."""
+    odds = [c for c in shown if isinstance(c, Odds)]
+    ratios = [["odds ratio", *(number(c.odds_ratio, 3) for c in odds)]] if odds else []
+    ends = [(c.odds_low, c.odds_high) for c in odds] or [(c.low, c.high) for c in shown]
+    lows, highs = ([number(x, 3) for x in end] for end in zip(*ends, strict=True))
+    return ratios + [["95% from", *lows], ["to", *highs]] * tested
+
+
+def _under_headings(rows: list[tuple[str, ...]], headings: list[str]) -> Iterator[tuple[str, ...]]:
+    for at, (name, *cells) in enumerate(rows):
+        if at == 0 or headings[at] != headings[at - 1]:
+            yield headings[at], *[""] * len(cells)
+        yield f"  {name}", *cells
 
 
 def _statistics(fit: FitReport) -> list[str]:

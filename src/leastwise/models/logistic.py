@@ -1,0 +1,140 @@
+"""Logistic and softmax regression."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+
+from leastwise.data.dataset import Dataset, Form
+from leastwise.data.table import Array
+from leastwise.data.terms import MAX_DEGREE
+from leastwise.errors import LeastwiseError, whole_number
+from leastwise.models.base import Model
+from leastwise.models.fitted import Fit
+from leastwise.models.logistic_penalty import tune
+from leastwise.models.odds import infer, meaning, odds, unshifted
+from leastwise.models.scores import LogOdds, require_classes, unseen_chances
+from leastwise.results.tuning import Tuning
+from leastwise.solvers.logistic import Estimates, Penalised, Rows, estimate
+from leastwise.validation.protocol import Predictor
+
+#: Separated rows are predicted under a normal prior, of this SD, on each standardised slope.
+_PRIOR_SD = 5
+
+
+@dataclass(frozen=True)
+class Logistic(Model):
+    """Logistic regression, or softmax regression for more than two classes.
+
+    It minimises the mean log loss plus `penalty` (l1_ratio Σ|b| + (1 - l1_ratio) Σb²), over the
+    standardised slopes b. A penalty of None or "cv" is chosen by cross-validation. With no penalty
+    the fit has standard errors, and `firth` keeps it finite where two classes are separated.
+
+    >>> import leastwise as lw
+    >>> slope = lw.fit([0] * 4 + [1] * 4, [0, 0, 0, 1, 0, 1, 1, 1]).coefficients[1]
+    >>> round(slope.estimate, 3), round(slope.odds_ratio, 6)
+    (2.197, 9.0)
+    """
+
+    name = "logistic"
+    predicts = "classes"
+
+    degree: int = 1
+    intercept: bool = True
+    penalty: float | Literal["cv"] | None = 0.0
+    l1_ratio: float = 0.0
+    firth: bool = False
+    loss: str = "log"
+    solver: Any = None
+
+    def __post_init__(self) -> None:
+        whole_number("degree", self.degree, 1, MAX_DEGREE)
+        if self.penalty not in (None, "cv") and not _within(self.penalty, 1e100):
+            raise LeastwiseError(
+                f"penalty must be zero or more, or 'cv' to choose one, not {self.penalty!r}."
+            )
+        if not _within(self.l1_ratio, 1):
+            raise LeastwiseError(f"l1_ratio must lie from 0 to 1, not {self.l1_ratio!r}.")
+        if self.firth and (self.penalty != 0 or self.descends):
+            raise LeastwiseError(
+                "Firth's method is a penalty of its own, and is solved exactly. Leave out "
+                "--penalty, --loss and the settings of gradient descent."
+            )
+
+    @property
+    def form(self) -> Form:
+        return Form(self.degree, self.intercept, centred=self.penalty != 0)
+
+    @property
+    def descends(self) -> bool:
+        return self.solver is not None or self.loss != "log"
+
+    def check(self, data: Dataset) -> None:
+        super().check(data)
+        require_classes(data)
+        design = data.design
+        if design.width + design.intercept == 0:
+            raise LeastwiseError("The model has no terms. Keep the intercept, or add a column.")
+        if self.l1_ratio and self.penalty == 0:
+            raise LeastwiseError("--l1-ratio needs a penalty. Add --penalty cv, or a number.")
+        if self.firth and len(design.classes) > 2:
+            raise LeastwiseError(
+                f"Firth's method is for two classes, and {design.target_names[0]!r} has "
+                f"{len(design.classes)}. Use a penalty instead: --penalty cv."
+            )
+
+    def train(self, data: Dataset) -> Predictor:
+        rows = Rows.of(data)
+        if len(rows.sums) == 1:
+            return _predictor(rows, np.zeros((1, len(rows.products))))
+        if self.penalty != 0:
+            return _predictor(rows, self._penalised(rows)[0])
+        return _usable(rows, estimate(rows, self.firth))
+
+    def fit(self, data: Dataset) -> Fit:
+        rows, design = Rows.of(data), data.design
+        if self.penalty == 0:
+            found = estimate(rows, self.firth)
+            return self.report(data, _usable(rows, found), **infer(data, rows, found, self.firth))
+        coefficients, penalty, curve = self._penalised(rows)
+        estimates = unshifted(coefficients, rows.tiles.shift)
+        if len(estimates) > 1:
+            estimates[:, 0] -= estimates[:, 0].mean()
+        notes = [
+            meaning(design, len(estimates)),
+            "A penalty biases the estimates on purpose, so they have no standard errors or tests.",
+        ]
+        return self.report(
+            data,
+            _predictor(rows, coefficients),
+            coefficients=odds(design, estimates),
+            statistics={"penalty": penalty},
+            details={"curve": curve} if curve else {},
+            notes=notes,
+        )
+
+    def _penalised(self, rows: Rows) -> tuple[Array, float, Tuning | None]:
+        path, curve = Penalised(rows, self.l1_ratio), None
+        if self.penalty is None or self.penalty == "cv":
+            curve = tune(path)
+            penalty = curve.points[curve.best or 0].at
+        else:
+            penalty = float(self.penalty)
+        return path.at(penalty), penalty, curve
+
+
+def _within(value: Any, most: float) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) <= most
+
+
+def _usable(rows: Rows, found: Estimates) -> LogOdds:
+    if not found.endless.size:
+        return _predictor(rows, found.coefficients)
+    weak = 1 / (2 * _PRIOR_SD**2 * rows.tiles.data.survey.counted)
+    return _predictor(rows, Penalised(rows, 0).at(weak))
+
+
+def _predictor(rows: Rows, coefficients: Array) -> LogOdds:
+    data, slopes = rows.tiles.data, np.ascontiguousarray(coefficients[:, 1:].T)
+    return LogOdds(data.design, rows.tiles.shift, slopes, coefficients[:, 0], unseen_chances(data))

@@ -1,0 +1,109 @@
+"""What a logistic fit says: odds ratios, tests, measures of fit, and any separation."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from leastwise.data.dataset import Dataset
+from leastwise.data.design import Design
+from leastwise.data.table import Array
+from leastwise.data.terms import columns_of
+from leastwise.errors import listing
+from leastwise.models.inference import information, term_names, with_tests
+from leastwise.results.classes import Odds
+from leastwise.results.fit import Finding
+from leastwise.solvers.logistic import Estimates, Rows
+
+
+def unshifted(coefficients: Array, shift: Array) -> Array:
+    """Scores by terms (by anything), with the intercept for the columns as they stand."""
+    found = coefficients.copy()
+    found[:, 0] -= np.tensordot(shift, coefficients[:, 1:], (0, 1))
+    return found
+
+
+def odds(design: Design, estimates: Array, errors: Array | None = None) -> tuple[Odds, ...]:
+    """The table of coefficients, from scores by terms. The scores are those of the last classes."""
+    errors = np.full(estimates.shape, np.nan) if errors is None else errors
+    shown, table = slice(0 if design.intercept else 1, None), []
+    for outcome, *own in zip(design.classes[-len(estimates) :], estimates, errors, strict=True):
+        for c in with_tests(term_names(design), own[0][shown], own[1][shown]):
+            with np.errstate(over="ignore"):
+                ratios = np.exp([c.estimate, c.low, c.high]).tolist()
+            table.append(Odds(*vars(c).values(), outcome, *ratios))  # type: ignore[call-arg]
+    return tuple(table)
+
+
+def meaning(design: Design, scores: int) -> str:
+    """What the coefficients are of."""
+    target, classes = design.target_names[0], design.classes
+    if scores == len(classes):
+        return "Each class has a score, and differences between scores are log odds."
+    which = classes[1] if scores == 1 else "each class"
+    return f"Estimates are log odds of {target} being {which} rather than {classes[0]}."
+
+
+def infer(data: Dataset, rows: Rows, found: Estimates, firth: bool) -> dict[str, Any]:
+    """The coefficients, statistics, findings and notes of an unpenalised fit."""
+    design, shift, counted = data.design, rows.tiles.shift, data.survey.counted
+    shape = found.coefficients.shape
+
+    def spread(directions: Array) -> Array:
+        moved = unshifted(directions.reshape(*shape, directions.shape[1]), shift)
+        return np.asarray(np.linalg.norm(moved, axis=2))
+
+    estimates, errors = unshifted(found.coefficients, shift), spread(found.root) / counted**0.5
+    # The endless directions have a mean square of 1, beside which a standard error is large.
+    infinite = spread(found.endless) > 1e-4 * spread(found.root)
+    estimates[infinite | ~found.kept] = errors[infinite | ~found.kept] = np.nan
+    said: dict[str, Any] = {
+        "coefficients": odds(design, estimates, errors),
+        "statistics": _statistics(data, rows, found, tested=not firth),
+        "notes": [meaning(design, shape[0]), *_notes(data, found.kept, firth)],
+    }
+    return said | (_separation(design, infinite, said["notes"]) if found.endless.size else {})
+
+
+def _statistics(data: Dataset, rows: Rows, found: Estimates, tested: bool) -> dict[str, float]:
+    from scipy.special import chdtrc
+
+    counted, scores = data.survey.counted, len(found.coefficients)
+    parameters = scores * int(found.kept.sum())
+    gain, freedom = max(0, rows.null_loss - found.loss), parameters - scores * data.design.intercept
+    statistics = {"pseudo_r2": gain / rows.null_loss}
+    if freedom and tested:
+        ratio = 2 * counted * gain
+        statistics |= {"lr_statistic": ratio, "lr_p_value": float(chdtrc(freedom, ratio))}
+    return statistics | information(-counted * found.loss, parameters, counted)
+
+
+def _notes(data: Dataset, kept: Array, firth: bool) -> Iterator[str]:
+    if redundant := [name for name, k in zip(data.design.names, kept[1:], strict=True) if not k]:
+        yield (
+            f"Redundant, and so not estimated: {listing(redundant, most=20)}. "
+            f"Earlier columns determine {'it' if len(redundant) == 1 else 'them'}."
+        )
+    if firth:
+        yield "Firth's method shrinks the estimates. Their intervals and tests are Wald's."
+    if "weights" in data.problem.roles:
+        yield "Only the weights' ratios matter. For rows that stand for several, use --counts."
+
+
+def _separation(design: Design, infinite: Array, notes: Sequence[str]) -> dict[str, Any]:
+    involved = infinite.sum(axis=0)[1:] > 0
+    names = [name for name, x in zip(design.names, involved, strict=True) if x]
+    terms = [placed.term for placed in design.placed if involved[placed.span].any()]
+    columns = tuple(columns_of(terms))
+    way_out = "Firth's method (--firth) or " * (len(design.classes) == 2) + "a penalty"
+    one = len(columns) == 1
+    message = (
+        f"Separation: {listing(columns)} {'predicts' if one else 'together predict'} "
+        f"{design.target_names[0]} without error in some or all rows, so no finite estimate exists "
+        f"for {listing(names)}. Use {way_out} (--penalty cv)."
+    )
+    note = (
+        f"No finite estimate exists for {listing(names)}, because of separation. Predictions and "
+        f"training errors come from a very weak ridge penalty: for estimates use {way_out}."
+    )
+    return {"findings": (Finding("separation", columns, message),), "notes": [*notes, note]}

@@ -120,7 +120,7 @@ class Accumulator:
             batch = task.prepared(batch) if batch.rows else batch
         except Fault as fault:
             raise source.worded(*fault.args) from None
-        if batch.fine:
+        if batch.rows and batch.fine:
             self._absorb(task.summary(batch))
         elif batch.rows:
             # Copies, because a training loop may reuse its buffers.

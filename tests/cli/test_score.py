@@ -82,6 +82,11 @@ def test_bad_input_names_its_place(run, tmp_path, words, message):
     assert re.search(message, done.err)
 
 
+def test_names_match_in_any_letter_case_and_the_file_may_come_last(run, file):
+    done = run("score", "--actual", "SOLD", "--predicted", "Old", "New", file)
+    assert "New is really better than Old" in done.out
+
+
 def test_a_small_file_does_not_load_numba(file):
     script = (
         "import atexit, sys; from leastwise.cli import main;"

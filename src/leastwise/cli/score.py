@@ -59,7 +59,8 @@ def command(
     from leastwise.measure.sources import from_table
 
     # A flag takes one word, so the further names in `--predicted a b` arrive among the files.
-    further = [word for word in files[1:] if predicted and _is_name(word)]
+    further = [word for word in files if predicted and _is_name(word)]
+    further = further[1:] if len(further) == len(files) else further
     table = reading.open([word for word in files if word not in further])
     models: dict[str, Any] = {
         name: name

@@ -184,7 +184,12 @@ def from_arrays(
 
 def from_table(table: Table, given: Mapping[str, Any], missing: str = "refuse") -> Source:
     """A source from the name of a column, or a list of names, for each role."""
-    roles, names = {}, {role: name for role, name in given.items() if name is not None}
+    roles: dict[str, Role] = {}
+    names: dict[str, Any] = {
+        role: table.find(name) if isinstance(name, str) else [*map(table.find, name)]
+        for role, name in given.items()
+        if name is not None
+    }
     for role, name in names.items():
         if isinstance(name, str):
             roles[role] = Role(name, table.column(name).kind, (), (name,))

@@ -9,7 +9,7 @@ import pytest
 from sklearn import linear_model
 
 import leastwise as lw
-from leastwise.solvers import lasso, standardised
+from leastwise.solvers import lasso, standardising
 
 PENGUINS = str(files("leastwise") / "examples" / "penguins.csv")
 TUNED = [lw.Ridge(), lw.Lasso(), lw.ElasticNet(), lw.Stepwise()]
@@ -138,7 +138,7 @@ def test_rows_and_cross_products_give_the_same_fit(model, monkeypatch):
     frame = frame.astype({"kind": str, "many": str}).assign(y=y + np.arange(90) % 4)
     fits = []
     for wide in (False, True):
-        monkeypatch.setattr(standardised, "is_wide", lambda data, wide=wide: wide)
+        monkeypatch.setattr(standardising, "is_wide", lambda data, wide=wide: wide)
         fits.append(lw.fit(frame, "y ~ . + many", model=model, weights=weights))
     np.testing.assert_allclose(*map(estimates, fits), rtol=1e-8, atol=1e-10)
     assert fits[0].r2 == pytest.approx(fits[1].r2)

@@ -13,10 +13,11 @@ from leastwise.data.dataset import Dataset, is_transformed
 from leastwise.data.subsets import Subsets, everything
 from leastwise.errors import LeastwiseError, unknown, whole_number
 from leastwise.models.base import Model
+from leastwise.models.fitting import matched
 from leastwise.models.tuned import Tuned
 from leastwise.results.base import Estimate
 from leastwise.results.validation import Curve, Point
-from leastwise.solvers.standardised import standardised_each
+from leastwise.solvers.standardising import standardised_each
 from leastwise.validation.crossing import cross_validated
 from leastwise.validation.curves import curve_metric, training_errors, validation_errors
 from leastwise.validation.held_out import hold_out
@@ -36,12 +37,14 @@ def complexity(
     model: Model, data: Dataset, plan: Plan, against: str | None, values: Any = None
 ) -> Curve:
     """The curve of a model on its prepared rows. `values` is a count, some values, or None."""
+    # A model that is trained by descent comes wrapped, and each variant is wrapped anew.
+    model = getattr(model, "model", model)
     against = _setting(model, against)
     count = int(values) if isinstance(values, Integral) else None
     listed = None if values is None or count is not None else _listed(model, against, values)
     if count is not None:
         whole_number("A count of values", values, 2, MAX_VALUES)
-    if isinstance(model, Tuned) and against == model.against:
+    if isinstance(model, Tuned) and against == model.against and not model.descends:
         points = _on_path(model, data, plan, listed, count)
     else:
         listed = listed or _defaults(data, against, count)
@@ -94,7 +97,7 @@ def _refitted(
     model: Any, data: Dataset, plan: Plan, against: str, values: Iterable[Any]
 ) -> Iterator[Point]:
     for value in values:
-        varied, rows = replace(model, **{against: value}), data
+        (_, varied), rows = matched(data.problem, replace(model, **{against: value})), data
         if varied.form != data.form:
             rows = varied.prepare(data.problem)
         errors = cross_validated(varied, rows, plan, hold_out(varied, rows, plan))

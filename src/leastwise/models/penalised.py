@@ -18,6 +18,7 @@ from leastwise.models.tuned import Tuned
 from leastwise.solvers.lasso import lasso_path, null_penalty
 from leastwise.solvers.ridge import ridge_path
 from leastwise.solvers.standardised import Path, Standard
+from leastwise.solvers.wide import Wide
 
 
 def _require_number(name: str, value: Any, most: float, wanted: str) -> None:
@@ -51,6 +52,10 @@ class _Penalised(Tuned):
         null = null_penalty(whole, 1) * (1 + 1e-9) or 1
         least = null * (1e-5 if rows > width else 1e-3)
         return np.geomspace(null / max(self._l1_ratio, 1e-6), least, count or 100)
+
+    def share(self, whole: Standard) -> None:
+        if self._l1_ratio == 0 and isinstance(whole, Wide):
+            whole.rows.kernel()
 
     def path(self, standard: Standard, values: Array) -> Path:
         if self._l1_ratio == 0 or not values.any():

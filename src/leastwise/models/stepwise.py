@@ -10,7 +10,8 @@ from leastwise.data.table import Array
 from leastwise.errors import LeastwiseError, counted, whole_number
 from leastwise.models.tuned import Tuned
 from leastwise.solvers.forward import forward_path
-from leastwise.solvers.standardised import Path, Standard, Wide
+from leastwise.solvers.standardised import Path, Standard
+from leastwise.solvers.wide import Wide
 
 #: The most terms that are tried by default, on tall and on wide data.
 _MOST, _MOST_WIDE = 1000, 100

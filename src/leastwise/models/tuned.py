@@ -23,7 +23,8 @@ from leastwise.results.base import Estimate
 from leastwise.results.fit import Coefficient
 from leastwise.results.tuning import Tuning
 from leastwise.results.validation import Point
-from leastwise.solvers.standardised import Path, Pending, Standard, standardised, standardised_each
+from leastwise.solvers.standardised import Path, Standard
+from leastwise.solvers.standardising import Pending, standardised, standardised_each
 from leastwise.validation.protocol import Predictor
 from leastwise.validation.training import training_means
 from leastwise.validation.tuning import RULES, choose, inner_folds, most_folds, pooled
@@ -77,6 +78,9 @@ class Tuned(Model):
     def path(self, standard: Standard, values: Array) -> Path:
         """The model at each of some values."""
 
+    def share(self, whole: Standard) -> None:
+        """Do, on all cores, any work that the folds have in common."""
+
     def remarks(self, data: Dataset, values: Array, at: int) -> Iterable[str]:
         """Notes on a fit that took `values[at]`."""
         return ()
@@ -118,6 +122,7 @@ class Tuned(Model):
                 return path
             return standard.errors(path, held=True), standard.held_weight
 
+        self.share(whole)
         path, *held_out = _each(data, solve, chain([whole], standards))
         errors, spreads = pooled(*map(np.array, zip(*held_out, strict=True)))
         at = choose(errors, spreads, self.rule)

@@ -3,9 +3,8 @@
 import numpy as np
 
 from leastwise.data.table import Array
-from leastwise.errors import LeastwiseError
-from leastwise.solvers.standardised import Path, Standard, Tall, Wide
-from leastwise.summaries.products import MAX_COLUMNS
+from leastwise.solvers.standardised import Path, Standard, Tall
+from leastwise.solvers.wide import Wide
 
 
 def ridge_path(standard: Standard, penalties: Array) -> Path:
@@ -14,15 +13,10 @@ def ridge_path(standard: Standard, penalties: Array) -> Path:
         slopes = _damped(standard.matrix, standard.correlations, penalties)
         return Path(np.arange(standard.design.width), slopes)
     assert isinstance(standard, Wide)
-    if len(standard.shares) > MAX_COLUMNS:
-        raise LeastwiseError(
-            f"Ridge needs at most {MAX_COLUMNS:,} rows or at most as many columns, and this model "
-            "has more of both. Choose fewer columns with --use or --drop, or use --model lasso."
-        )
     # With more columns than rows, the slopes are a combination of the rows.
     rows = np.flatnonzero(standard.shares)
     roots = np.sqrt(standard.shares[rows])[:, None]
-    kernel = standard.centred(standard.centred(standard.rows.kernel).T)[np.ix_(rows, rows)]
+    kernel = standard.centred(standard.centred(standard.rows.kernel()).T)[np.ix_(rows, rows)]
     targets = standard.centred(standard.rows.targets)[rows]
     multipliers = roots * _damped(roots * kernel * roots.T, roots * targets, penalties)
     if standard.design.intercept:

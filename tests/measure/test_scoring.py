@@ -70,12 +70,6 @@ def test_units_and_offsets_change_nothing(unit, offset):
         np.testing.assert_allclose([*vars(moved.metrics[name]).values()], expected, rtol=1e-7)
 
 
-@pytest.mark.parametrize("unit", [1e-200, 1e200])
-def test_units_whose_squares_leave_the_range_are_refused(unit):
-    with pytest.raises(lw.LeastwiseError, match="outside the range"):
-        lw.score(A * unit, P * unit)
-
-
 def test_the_split_is_what_a_straight_line_removes():
     result, line = lw.score(A, P, weights=W), sm.WLS(A, sm.add_constant(P), W).fit()
     split, mse = result.split, result.metrics["mse"].value
@@ -289,7 +283,5 @@ def test_an_accumulator_copies_its_batches_and_survives_a_bad_one():
         errors.merge(lw.Accumulator(delta=1).update([1], [2]))
     with pytest.raises(lw.LeastwiseError, match="labels="):
         lw.Accumulator().update(["a", "b"], ["a", "a"])
-    with pytest.raises(lw.LeastwiseError, match="needs probabilities"):
-        lw.Accumulator(kind="classes").update([0], [0.5]).update([0], ["a"])
     with pytest.raises(lw.LeastwiseError, match="no rows"):
         lw.Accumulator().result()

@@ -1,12 +1,14 @@
 """A dataset's rows in shuffled order, epoch after epoch, for learners that take a few at a time."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from functools import reduce
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from leastwise.data.dataset import Batch, Dataset, UsedPart
-from leastwise.data.table import Array
+from leastwise.data.table import Array, spans
+from leastwise.engine.loop import merge
 from leastwise.engine.threads import map_in_order
 
 #: The most values that are held encoded at once: 256 MB.
@@ -30,7 +32,11 @@ class Window(NamedTuple):
     target: Array
     weights: Array
 
+    def take(self, rows: Array | slice) -> "Window":
+        return Window(*(frozen(values[rows]) if len(values) else values for values in self))
 
+
+Summary = TypeVar("Summary")
 Encode = Callable[[Batch], Window]
 
 
@@ -67,14 +73,16 @@ class Feed:
 
     A plain design on a float64 array in C order is not copied, whatever its size. The order
     follows from the problem's seed; within the budget, it does not depend on where the rows lie.
+    Without `hold`, the rows of several parts stay where they lie, which may be on a cluster.
     """
 
-    def __init__(self, data: Dataset, encode: Encode = window_of) -> None:
+    def __init__(self, data: Dataset, encode: Encode = window_of, hold: bool = True) -> None:
         self.data, self.encode = data, encode
         width = data.design.width
         self._pieces = [(part, span) for part in data.parts for span in _spans(part.rows, width)]
-        self._held = _in_place(data) if encode is window_of else None
-        if self._held is None and data.rows * (width + 2) <= BUDGET:
+        hold = hold or len(data.parts) == 1
+        self._held = _in_place(data) if hold and encode is window_of else None
+        if hold and self._held is None and data.rows * (width + 2) <= BUDGET:
             self._held = self._gathered(self._pieces)
 
     def epoch(self, number: int, most: int = 2**62) -> Iterator[tuple[Window, Array]]:
@@ -89,15 +97,33 @@ class Feed:
             for start in range(0, len(order), most):
                 yield window, order[start : start + most]
 
+    def summarise(self, summary_of: Callable[[Window], Summary]) -> Summary:
+        """The merged summaries of windows that cover the rows, on all cores."""
+        held, encode = self._held, self.encode
+        if held is None:
+            return self.data.summarise(
+                lambda batch: reduce(merge, map(summary_of, map(encode, pieces(batch)))), "Training"
+            )
+        cuts = spans(len(held.columns), held.columns.shape[1])
+        return reduce(merge, map_in_order(summary_of, map(held.take, cuts)))
+
     def sample(self, rows: int) -> Window:
-        """Up to so many rows, drawn at random from one window."""
+        """So many rows, or all if there are fewer, drawn at random."""
+        count, encode = self.data.rows, self.encode
+        if self._held is not None and count <= rows:
+            return self._held
         random = np.random.default_rng([self.data.problem.seed, _STREAM + 1])
-        window = next(self._windows(random))
-        count = len(window.columns)
-        if count <= rows:
-            return window
-        chosen = np.sort(random.choice(count, rows, replace=False))
-        return Window(*(frozen(values[chosen]) if len(values) else values for values in window))
+        chosen = np.sort(random.choice(count, min(rows, count), replace=False))
+        if self._held is not None:
+            return self._held.take(chosen)
+
+        def drawn(batch: Batch) -> list[Window]:
+            at = chosen - sum(batch.earlier)
+            at = at[(at >= 0) & (at < batch.rows)]
+            return [encode(batch.take(at))] if len(at) else []
+
+        each = zip(*self.data.summarise(drawn, "Sampling"), strict=True)
+        return Window(*(frozen(np.concatenate(values)) for values in each))
 
     def _windows(self, random: np.random.Generator) -> Iterator[Window]:
         if self._held is not None:

@@ -120,7 +120,7 @@ class Accumulator:
             batch = task.prepared(batch) if batch.rows else batch
         except Fault as fault:
             raise source.worded(*fault.args) from None
-        if batch.rows and batch.fine:
+        if batch.fine:
             self._absorb(task.summary(batch))
         elif batch.rows:
             # Copies, because a training loop may reuse its buffers.

@@ -73,8 +73,11 @@ def find_classes(
         for role, theirs in seen.items()
         if hard or _names_classes(source.roles[role], theirs, actual, given or own.labels)
     )
+    for role in source.models:
+        if role not in named and source.roles[role].kind == "text":
+            raise LeastwiseError(f"{source.roles[role].name} holds text, not probabilities.")
     columns = columns or (2 if set(single) - named else 0)
-    if own.fractions and (given or named or len(single) < len(models)):
+    if own.fractions and (given or columns != 2 or named):
         raise LeastwiseError(f"{actual.name} holds fractions, which are not classes.{IF_NUMBERS}")
     labelled = own.labels.union(*(seen[role].labels for role in named))
     stated = [source.roles[role] for role in source.models if role not in named]
@@ -170,7 +173,7 @@ def _from_headings(role: Role, labels: frozenset[str], actual: Role) -> list[str
 
 def check_assumed(source: Source, classes: Classes) -> None:
     """Refuse a probability that was taken for the last class's but runs higher for the first."""
-    roles = [r for r in source.models if r not in classes.hard and not source.roles[r].shape]
+    roles = [role for role in source.models if role not in classes.hard]
     counts, totals = source.summarise(partial(_by_class, classes, roles), infinite=classes.logits)
     if (totals[:, 0] * counts[1] > totals[:, 1] * counts[0] * (1 + 1e-9)).all():
         first, second = classes.names

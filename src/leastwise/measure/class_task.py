@@ -33,7 +33,6 @@ class ClassTask:
     previous = ("error_rate", np.not_equal)
 
     def __post_init__(self) -> None:
-        self.classes.require_whole()
         if len(self.classes.names) > MOST_CLASSES:
             raise LeastwiseError(
                 f"A score takes up to {MOST_CLASSES:,} classes, but there are "

@@ -39,11 +39,6 @@ class Classes:
         if self.threshold != 0.5 and (len(self.names) > 2 or self.hard):
             raise LeastwiseError("A threshold needs two classes and predicted probabilities.")
 
-    def require_whole(self) -> None:
-        """Refuse shares, for a job that needs to know each row's class."""
-        if self.shares:
-            raise LeastwiseError(f"The actual values are fractions, not classes.{IF_NUMBERS}")
-
     def encoded(self, batch: Batch) -> Batch:
         """A clean batch with classes as their numbers, once its probabilities are checked."""
         columns = dict(batch.columns)
@@ -51,9 +46,6 @@ class Classes:
             named = role == "actual" and not self.shares
             if role in self.hard or (named and (isinstance(values, Labels) or values.ndim == 1)):
                 columns[role] = self._numbered(batch, role)
-            elif role.startswith("predicted") and isinstance(values, Labels):
-                words = np.broadcast_to("text", batch.rows)
-                batch.refuse(role, values.codes >= 0, "This needs probabilities.", words)
             elif role == "actual":
                 _check_probabilities(batch, role, "For yes-or-no outputs, pass multilabel=True.")
             elif role.startswith("predicted") and not self.logits:
@@ -90,7 +82,8 @@ class Classes:
         return decisions(self.chances(batch, role), self.threshold)
 
     def misses(self, batch: Batch, role: str) -> Array:
-        self.require_whole()
+        if self.shares:
+            raise LeastwiseError(f"The actual values are fractions, not classes.{IF_NUMBERS}")
         return np.asarray(self.decided(batch, role) != self.actual(batch))
 
     def brier_losses(self, batch: Batch, role: str) -> Array:

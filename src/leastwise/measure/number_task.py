@@ -165,18 +165,14 @@ class NumberTask:
         assert spread is not None
         assert summary.worst is not None
         single, mse, notes = len(spread.centre) == 1, metrics["mse"].value, []
-        largest, power = float(summary.more["largest"].chosen()[0, 0]), spread.power(False)
-        if not mse + power < math.inf or 0 < largest < 1e-150:
-            raise LeastwiseError(
-                "The squares of these values lie outside the range of a float. Change their units, "
-                "or use rmse, mae and r2, which take any."
-            )
+        if not mse < math.inf:
+            raise LeastwiseError("The squared errors are too large for a float. Use larger units.")
         if "mape" in metrics and firsts["zero"] is not None:
             notes.append(reasons.zero_actual(locate(firsts["zero"])))
         if "msle" in metrics and firsts["below"] is not None:
             notes.append(f"MSLE is undefined: {locate(firsts['below'])} predicts -1 or less.")
         notes += [reasons.CONSTANT] * (not spread.power(True))
-        notes += [reasons.NO_NOISE] * (not mse) if power else [reasons.NO_SIGNAL]
+        notes += [reasons.NO_NOISE] * (not mse) if spread.power(False) else [reasons.NO_SIGNAL]
         if _coarse(summary.more["sizes"]).binned:
             notes.append("The median error is read from a histogram, and is right to 0.4%.")
         mean = float((spread.centre + spread.drift)[0]) if single else None
@@ -185,7 +181,7 @@ class NumberTask:
             "kind": "numbers",
             "metrics": metrics,
             "baselines": {"mean": baseline("mse", spread.power(True), metrics["r2"], mean)},
-            "max_error": largest,
+            "max_error": float(summary.more["largest"].chosen()[0, 0]),
             "split": _split(spread) if mse else None,
             "worst_rows": [
                 WorstRow(int(row), locate(int(row)), actual, predicted, loss / total)

@@ -106,7 +106,6 @@ class Spread:
         mapping[2, 3:] = 2 * factor * shift / len(shift)
         return np.asarray(mapping @ self.products @ mapping.T)
 
-    @np.errstate(over="ignore")
     def power(self, centred: bool) -> float:
         """The mean square of the actual values, about their means or about 0."""
         mean = 0.0 if centred else self.centre + self.drift

@@ -112,13 +112,12 @@ def _rule(
             "decimal mark is a point, or --decimal , if it is a comma."
         )
         return Ruling(style, (first["either", doubts[0]], reason))
-    unit = next(filter(None, units), "")
     if doubts:
         text = first["either", doubts[0]].text
         number = number_in(text, style)
         note = f"in {name}, {text!r} is read as {number:.15g}, by the other columns' decimal mark"
         return Ruling(style, note=note, unit=unit)
-    return Ruling(style, unit=unit)
+    return Ruling(style, unit=next(filter(None, units), ""))
 
 
 def _stray_units(units: Mapping[str, int], unit: str) -> list[str]:

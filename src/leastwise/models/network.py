@@ -1,0 +1,83 @@
+"""The multilayer perceptron."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from leastwise.data.dataset import Dataset
+from leastwise.data.scaling import scaling
+from leastwise.data.table import Array, Block
+from leastwise.models.fitted import Fit
+from leastwise.models.layered import Layered, Standardised
+from leastwise.models.scores import chances_of, require_classes
+from leastwise.models.stopping import remarks, split, without_rows
+from leastwise.solvers.epochs import Run
+from leastwise.solvers.goal import check_parameters, goal_of, loss_name
+from leastwise.validation.protocol import Predictor
+
+
+@dataclass(frozen=True, eq=False)
+class Propagated(Standardised):
+    """The last layer gives each class's score, or each target less its centre, in its `unit`."""
+
+    target_centre: Array
+    unit: Array
+
+    def predict(self, block: Block) -> Array:
+        scores = self.in_tiles(block, self.layers.apply)
+        if self.design.classes:
+            return chances_of(scores, np.zeros(len(self.design.classes)))
+        values: Array = scores * self.unit + self.target_centre
+        return values[:, 0] if len(self.unit) == 1 else values
+
+
+@dataclass(frozen=True)
+class Network(Layered):
+    """A multilayer perceptron, for one or more numbers or for classes, trained by backpropagation.
+
+    Each of the `hidden` layers gives `activation(x @ W + b)`: relu, tanh, sigmoid or linear.
+    It minimises the mean `loss` on standardised targets plus `penalty * sum(W²)`, which is weight
+    decay. Of several `restarts` from other random weights, the one with the least loss is kept.
+
+    >>> import leastwise as lw
+    >>> either = [[0, 0], [0, 1], [1, 0], [1, 1]]
+    >>> lw.fit(either, [0, 1, 1, 0], model=lw.Network(hidden=(8,), restarts=3)).error_rate
+    0.0
+    """
+
+    name = "network"
+    predicts = "either"
+    several_targets = True
+
+    loss: str | None = field(default=None, kw_only=True)
+    quantile: float = field(default=0.5, kw_only=True)
+    delta: float | None = field(default=None, kw_only=True)
+
+    def check(self, data: Dataset) -> None:
+        super().check(data)
+        require_classes(data)
+        check_parameters(loss_name(self.loss, data.design), self.quantile, self.delta)
+
+    def _trained(self, data: Dataset) -> tuple[Propagated, Run, tuple[float, ...]]:
+        rows, design = split(data, self.solver), data.design
+        scales = scaling(rows[0])
+        goal = goal_of(loss_name(self.loss, design), design, scales, self.quantile, self.delta)
+        sizes = design.width, *self.hidden, goal.scores
+        activations = *[self.activation] * len(self.hidden), "linear"
+        layers, run, losses = self._descend(rows, scales, goal, sizes, activations)
+        predictor = Propagated(design, scales.centre, scales.scale, layers, goal.centre, goal.unit)
+        return predictor, run, losses
+
+    def train(self, data: Dataset) -> Predictor:
+        return self._trained(data)[0]
+
+    def fit(self, data: Dataset) -> Fit:
+        predictor, run, losses = self._trained(data)
+        history = run.history(loss_name(self.loss, data.design))
+        notes = list(remarks(history, self.solver))
+        if len(data.design.targets) > 1:
+            notes.append("The history's losses are those of the standardised targets.")
+        details: dict[str, Any] = {"history": history} | ({"restarts": losses} if losses else {})
+        fit = self.report(data, predictor, details=details, notes=notes)
+        return replace(fit, specification=without_rows(self))

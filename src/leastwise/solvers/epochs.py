@@ -1,0 +1,303 @@
+"""The loop over epochs that every model trained by gradient shares."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial, reduce
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from leastwise.data.feed import Feed, Window
+from leastwise.data.table import Array
+from leastwise.engine import progress
+from leastwise.engine.loop import merge
+from leastwise.engine.threads import map_in_order
+from leastwise.errors import LeastwiseError
+from leastwise.results.history import History, Stop
+from leastwise.solvers.descent import METHODS, Descent
+from leastwise.solvers.goal import Goal
+from leastwise.solvers.stepping import GRADIENT, LOSS, PLAIN, Pace, State, update
+
+#: Multiplications in one call of a kernel, between which Ctrl-C can act, and in a thread's shard.
+_CALL, _SHARD = 2**28, 2**24
+#: The steps in the first cycle of a falling rate. Each further cycle is twice as long.
+_CYCLE_STEPS = 4000
+_USUAL_STEPS = 40_000
+#: The share by which the loss may still fall, for a run to count as converged.
+_TOLERANCE, _FULL_BATCH_TOLERANCE = 1e-4, 1e-14
+
+
+class Means(NamedTuple):
+    """Weighted means over rows: of the loss, its squared slope, and mistaken classes."""
+
+    loss: float
+    slope_square: float
+    error_rate: float
+
+    @staticmethod
+    def of(sums: Array) -> "Means":
+        weight, *totals = sums.tolist()
+        return Means(*(total / weight for total in totals))
+
+
+class Plan(NamedTuple):
+    """What an automatic rate must suit: a cycle's steps, and the means at the start and of late."""
+
+    method: int
+    batch: int
+    steps: int
+    momentum: float
+    first: Means
+    latest: Means
+
+
+class Objective(Protocol):
+    """A model's loss as a function of its weights. It holds no rows, and may be pickled."""
+
+    @property
+    def goal(self) -> Goal: ...
+
+    @property
+    def checkable(self) -> bool:
+        """Whether `remaining` can tell how far the minimum is."""
+        ...
+
+    def run(self, window: Window, order: Array, state: State, pace: Pace) -> Array:
+        """Step through some rows. Returns their weight, then the weighted sums of `Means`."""
+        ...
+
+    def automatic(self, plan: Plan) -> tuple[float, float, float]:
+        """A rate, Adam's epsilon, and the guard of `Pace` at that rate."""
+        ...
+
+    def remaining(self, gradient: Array, means: Means, first: Means) -> float:
+        """About what share of the loss the best weights would remove."""
+        ...
+
+
+def measured(objective: Objective, state: State, pace: Pace, window: Window) -> tuple[Array, Array]:
+    """The sums of `run` over a whole window, and its share of the gradient."""
+    return _shard(objective, state, pace, window, np.arange(len(window.columns)))
+
+
+def _shard(
+    objective: Objective, state: State, pace: Pace, window: Window, order: Array
+) -> tuple[Array, Array]:
+    own, most = state.apart(), max(1, _CALL // len(state.weights))
+    calls = range(0, len(order), most)
+    sums = sum(objective.run(window, order[at : at + most], own, pace) for at in calls)
+    return np.asarray(sums), own.gradient
+
+
+@dataclass
+class Best:
+    """The least of the losses offered, one for each epoch, and the weights that gave it.
+
+    >>> best = Best()
+    >>> for loss in [5, 2, 3, 4]:
+    ...     best.offer(loss, np.array([loss]))
+    >>> best.epoch, best.weights, best.waited
+    (2, array([2]), 2)
+    """
+
+    loss: float = math.inf
+    epoch: int = 0
+    waited: int = 0
+    weights: Array = field(default_factory=lambda: np.empty(0))
+
+    def offer(self, loss: float, weights: Array) -> None:
+        self.waited += 1
+        if loss < self.loss:
+            self.loss, self.weights = loss, weights.copy()
+            self.epoch, self.waited = self.epoch + self.waited, 0
+
+
+class Run:
+    """One descent from a starting state, which it changes. `weight` is that of all rows fed."""
+
+    def __init__(
+        self,
+        solver: Descent,
+        objective: Objective,
+        state: State,
+        feed: Feed,
+        weight: float,
+        validation: Feed | None = None,
+    ) -> None:
+        self.solver, self.objective, self.state = solver, objective, state
+        self.feed, self.weight, self.validation = feed, weight, validation
+        self.rows = feed.data.rows
+        self.batch = min(int(solver.batch or self.rows), self.rows)
+        self.steps = -(-self.rows // self.batch)
+        self.epochs = solver.epochs or min(1000, max(10, _USUAL_STEPS // self.steps))
+        self.sample = feed.sample(max(64, min(2048, _CALL // 16 // len(state.weights))))
+        self.first = self._sampled()
+        self.means: list[Means] = []
+        self.rates: list[float] = []
+        self.checks: list[float] = []
+        self.best = Best()
+        #: The weights at the start and after each epoch, where there are few enough to draw.
+        self.trail = [state.weights.copy()] if len(state.weights) == 2 else []
+        #: What share of the loss could still be removed, where that has been measured.
+        self.remaining = math.nan
+        #: The means over all rows, where a pass has measured them at the present weights.
+        self.exact: Means | None = None
+        self.stopped: Stop = "epochs"
+
+    def descend(self, stream: int = 0) -> "Run":
+        """Run the epochs, and leave the best weights in the state. A stream has its own orders."""
+        with progress.task("Training", self.epochs, "epochs") as self._advance:
+            for length in self._cycles():
+                self._cycle(length, stream)
+                if self.stopped != "epochs":
+                    break
+        if self.best.epoch:
+            self.state.weights[:] = self.best.weights
+        if not self._sampled().loss <= 2 * self.first.loss + 1e-9:
+            raise self._divergence()
+        return self
+
+    def history(self, loss: str) -> History:
+        """The run's record. Where convergence can be tested and was not, this costs a pass."""
+        converged, stopped, goal = None, self.stopped, self.objective.goal
+        if self.objective.checkable and not self.best.epoch:
+            converged = stopped == "converged" or self._check(self.solver.tolerance or _TOLERANCE)
+            stopped = "converged" if converged and self.solver.tolerance != 0 else stopped
+        return History(
+            loss,
+            training=tuple(means.loss * goal.loss_unit for means in self.means),
+            validation=tuple(check * goal.loss_unit for check in self.checks),
+            error_rate=tuple(means.error_rate for means in self.means if goal.classes),
+            rate=tuple(self.rates),
+            stopped=stopped,
+            best_epoch=self.best.epoch or len(self.means),
+            validation_rows=self.validation.data.rows if self.validation else 0,
+            converged=converged,
+        )
+
+    def final_loss(self) -> float:
+        """What restarts are compared by: the validation loss, or else the training loss."""
+        return self.best.loss if self.validation else self._over(self.feed, LOSS)[0].loss
+
+    def _cycles(self) -> Iterator[int]:
+        """Lengths in epochs. A rate that falls to 0 in each lets an easy problem stop early."""
+        solver, left = self.solver, self.epochs
+        free = solver.rate is None and solver.schedule is None and solver.tolerance != 0
+        length = max(2, -(-_CYCLE_STEPS // self.steps))
+        while free and self.objective.checkable and not self.validation and left >= 3 * length:
+            yield length
+            left, length = left - length, 2 * length
+        yield left
+
+    def _cycle(self, length: int, stream: int) -> None:
+        solver, steps, damping = self.solver, length * self.steps, 1.0
+        method = METHODS.index(solver.method)
+        # Momentum rings for about 1 / (1 - momentum) steps, which a short run cannot wait for.
+        usual = min(0.9, max(0.5, 1 - 40 / steps))
+        momentum = 0.0 if method == PLAIN else usual if solver.momentum is None else solver.momentum
+        share = self.rows / (self.weight * self.batch)
+        for age in range(length):
+            latest = self.means[-1] if self.means else self.first
+            rate, epsilon, guard = solver.rate, 1e-8, 0.0
+            if rate is None:
+                plan = Plan(method, self.batch, steps, momentum, self.first, latest)
+                rate, epsilon, guard = self.objective.automatic(plan)
+            start, end = (damping * factor for factor in self._schedule(age, length))
+            fall, taken = rate * (start - end) / self.steps, len(self.means) * self.steps
+            floats = map(float, (momentum, epsilon, guard * start))
+            pace = Pace(method, self.batch, share, float(rate * start), float(fall), taken, *floats)
+            self.rates.append(pace.rate)
+            self._record(self._full_step(pace) if self.steps == 1 else self._epoch(pace, stream))
+            if solver.patience and self.best.waited >= solver.patience:
+                self.stopped = "patience"
+            if self.stopped != "epochs":
+                return
+            # A rate that has stopped helping is halved, twice before patience runs out.
+            stalled = solver.patience and self.best.waited % -(-(solver.patience + 1) // 3) == 0
+            if stalled and self.best.waited and solver.rate is None and solver.schedule is None:
+                damping /= 2
+        if len(self.means) < self.epochs and self._check(solver.tolerance or _TOLERANCE):
+            self.stopped = "converged"
+
+    def _schedule(self, age: int, length: int) -> tuple[float, float]:
+        """The rate's factor at the start and the end of an epoch."""
+        schedule = self.solver.schedule or ("linear" if self.solver.rate is None else "constant")
+        if schedule == "linear":
+            return 1 - age / length, 1 - (age + 1) / length
+        factor = 1.0 if schedule == "constant" else 1 / (1 + age)
+        return factor, factor
+
+    def _epoch(self, pace: Pace, stream: int) -> Means:
+        sums, work = np.zeros(4), self.batch * len(self.state.weights)
+        shards = min(work // _SHARD, self.batch // 64)
+        most = self.batch * (1 if shards > 1 else max(1, _CALL // (work + 64 * self.batch)))
+        for window, order in self.feed.epoch(len(self.means) + (stream << 32), most):
+            if shards > 1:
+                part = partial(_shard, self.objective, self.state, pace._replace(method=GRADIENT))
+                orders = np.array_split(order, min(shards, len(order)))
+                found, gradient = reduce(merge, map_in_order(partial(part, window), orders))
+                self.state.gradient[:] = gradient
+                update(self.state, pace, 0)
+            else:
+                found = self.objective.run(window, order, self.state, pace)
+            sums += found
+            steps = -(-len(order) // self.batch)
+            pace = pace._replace(
+                rate=max(0.0, pace.rate - steps * pace.fall), taken=pace.taken + steps
+            )
+            self._advance(len(order) / self.rows)
+        return Means.of(sums)
+
+    def _full_step(self, pace: Pace) -> Means:
+        means, gradient = self._over(self.feed, GRADIENT)
+        tolerance = self.solver.tolerance
+        if self.objective.checkable and not self.validation and tolerance != 0:
+            self._judge(means, gradient)
+            if self.remaining <= (tolerance or _FULL_BATCH_TOLERANCE):
+                self.stopped = "converged"
+        if self.stopped != "converged":
+            self.state.gradient[:] = gradient
+            update(self.state, pace, 0)
+        self._advance(1)
+        return means
+
+    def _record(self, means: Means) -> None:
+        self.means.append(means)
+        self.exact = self.exact if self.stopped == "converged" else None
+        weights = self.state.weights
+        if not (means.loss <= 1e6 * (self.first.loss + 1e-9) and np.isfinite(weights).all()):
+            raise self._divergence()
+        if self.trail:
+            self.trail.append(weights.copy())
+        if self.validation:
+            self.checks.append(self._over(self.validation, LOSS)[0].loss)
+        if self.validation or self.solver.patience:
+            self.best.offer(self.checks[-1] if self.validation else means.loss, weights)
+
+    def _over(self, feed: Feed, method: int) -> tuple[Means, Array]:
+        pace = Pace(method, self.batch, 1 / self.weight)
+        sums, gradient = feed.summarise(partial(measured, self.objective, self.state, pace))
+        return Means.of(sums), gradient
+
+    def _sampled(self) -> Means:
+        pace = Pace(LOSS, self.batch, 0.0)
+        return Means.of(measured(self.objective, self.state, pace, self.sample)[0])
+
+    def _check(self, tolerance: float) -> bool:
+        self._judge(*self._over(self.feed, GRADIENT))
+        return self.remaining <= tolerance
+
+    def _judge(self, means: Means, gradient: Array) -> None:
+        self.exact = means
+        whole = gradient + self.state.decay * self.state.weights
+        self.remaining = self.objective.remaining(whole, means, self.first)
+
+    def _divergence(self) -> LeastwiseError:
+        rate = self.solver.rate or self.rates[0]
+        other = ", or leave the rate out to have it chosen" if self.solver.rate else ""
+        return LeastwiseError(
+            f"Gradient descent diverged: by epoch {len(self.means):,} the loss had grown instead "
+            f"of falling, as a rate of {rate:.3g} is too large for these data. Try --rate "
+            f"{min(rate / 10, 0.01):.1g}{other}."
+        )

@@ -1,0 +1,79 @@
+"""One step of plain descent, momentum or Adam, for linear models and networks alike."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.data.table import Array
+from leastwise.engine.compiled import kernel
+
+#: The methods, in the order of `descent.METHODS`, and two ways to pass over rows without a step.
+PLAIN, MOMENTUM, ADAM, GRADIENT, LOSS = range(5)
+_ADAM_MEMORY = 0.999
+
+
+class Pace(NamedTuple):
+    """How to step through some rows.
+
+    `share` turns a row's weight into its share of a batch. The rate starts at `rate`, and falls by
+    `fall` in each step. `taken` counts earlier steps. `guard` is the rate times the curvature of
+    the loss, where a row is to be kept from overshooting its own target, and else 0.
+    """
+
+    method: int
+    batch: int
+    share: float
+    rate: float = 0.0
+    fall: float = 0.0
+    taken: int = 0
+    momentum: float = 0.0
+    epsilon: float = 0.0
+    guard: float = 0.0
+
+
+class State(NamedTuple):
+    """Vectors of one length and dtype. `decay * weights` is the gradient of the penalty."""
+
+    weights: Array
+    gradient: Array
+    decay: Array
+    velocity: Array
+    square: Array
+
+    @staticmethod
+    def at(weights: Array, decay: Array) -> "State":
+        gradient, velocity, square = np.zeros((3, len(weights)), weights.dtype)
+        return State(weights, gradient, decay.astype(weights.dtype), velocity, square)
+
+    def apart(self) -> "State":
+        """The same weights, with a gradient of their own for one thread to add to."""
+        return self._replace(gradient=np.zeros_like(self.gradient))
+
+
+def _flushed(value: float, least: float) -> float:
+    # What decays without end would become subnormal, which many processors handle very slowly.
+    return value - value if abs(value) < least else value
+
+
+@kernel("contract")
+def update(state: State, pace: Pace, step: int) -> None:
+    """Take one of a pace's steps along the gradient, and clear the gradient."""
+    weights, gradient, decay, velocity, square = state
+    real = weights.dtype.type
+    rate, epsilon, fresh = pace.rate - step * pace.fall, pace.epsilon, 1.0
+    kept, least = real(pace.momentum), real(1e-18)
+    if pace.method == ADAM:
+        count = pace.taken + step + 1.0
+        warmed = np.sqrt(1 - _ADAM_MEMORY**count)
+        rate, epsilon = rate * warmed / (1 - pace.momentum**count), epsilon * warmed
+        fresh = 1 - pace.momentum
+    stride, floor, new = real(rate), real(epsilon), real(fresh)
+    adaptive = pace.method == ADAM
+    for at in range(len(weights)):
+        slope = _flushed(gradient[at] + decay[at] * weights[at], least)
+        gradient[at] = 0
+        move = velocity[at] = _flushed(kept * velocity[at] + new * slope, least)
+        if adaptive:
+            square[at] += real(1 - _ADAM_MEMORY) * (slope * slope + least - square[at])
+            move /= np.sqrt(square[at]) + floor
+        weights[at] -= stride * move

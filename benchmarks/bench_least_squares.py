@@ -68,7 +68,9 @@ def _():
 
     # The two shuffle differently, so their errors agree only as far as the folds do not matter.
     return Contest(
-        lambda: lw.cross_validate(x, y, folds=10).cv["mse"].value, {"scikit-learn": peer}, close(1e-3)
+        lambda: lw.cross_validate(x, y, folds=10).cv["mse"].value,
+        {"scikit-learn": peer},
+        close(1e-3),
     )
 
 

@@ -156,3 +156,26 @@ def test_extra_memory_is_a_few_blocks(monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < x.nbytes / 5
+
+
+@pytest.mark.parametrize("trouble", ["none", "weights", "gaps", "float32"])
+def test_the_compiled_sweep_equals_blas(trouble):
+    random = np.random.default_rng(5)
+    x = random.normal(9, 2, (120_000, 37)).astype(np.float32 if trouble == "float32" else float)
+    y = x[:, 0] + random.normal(size=len(x))
+    weights = random.integers(0, 3, len(x)) if trouble == "weights" else None
+    if trouble == "gaps":
+        x[[50_000, 119_999], [3, 36]] = np.nan
+    swept, plain = (lw.fit(each, y, weights=weights) for each in (x, np.asfortranarray(x)))
+    assert swept.statistics == pytest.approx(plain.statistics, rel=1e-10)
+    assert (swept.rows, swept.predictor.design.ranges) == (
+        plain.rows,
+        plain.predictor.design.ranges,
+    )
+    swept, plain = (
+        lw.cross_validate(each, y, weights=weights) for each in (x, np.asfortranarray(x))
+    )
+    assert swept.cv["mse"].value == pytest.approx(plain.cv["mse"].value, rel=1e-10)
+    x[90_000, 5] = -np.inf
+    with pytest.raises(lw.LeastwiseError, match="'x5' is infinite in row 90"):
+        lw.fit(x, y)

@@ -29,7 +29,8 @@ class _CommonFlags:
     degree: Annotated[int | None, Option(help="Add powers and products up to this degree.")] = None
     intercept: Annotated[bool | None, Option(help="Whether to fit a constant.")] = None
     penalty: Annotated[
-        float | None, Option(help="The penalty's strength. Ridge and lasso choose one by default.")
+        str | None,
+        Option(metavar="NUMBER|cv", help="The penalty's strength, or cv to cross-validate it."),
     ] = None
 
 
@@ -48,7 +49,18 @@ class ModelFlags(ClassifierFlags, DescentFlags, SelectionFlags, _CommonFlags):
             model = model_class(given.pop("model"))()
         else:
             model = matched(pose(table, arguments["target"], {}), None)[1]
+        if "penalty" in given:
+            given["penalty"] = _penalty(given["penalty"], model)
         return _with(model, given)
+
+
+def _penalty(text: str, model: Any) -> float | str | None:
+    if text.lower() == "cv":
+        return None if getattr(model, "penalty", None) is None else "cv"
+    try:
+        return float(text)
+    except ValueError:
+        raise LeastwiseError(f"--penalty takes a number or cv, not {text!r}.") from None
 
 
 def _with(model: Any, given: dict[str, Any]) -> "Model":

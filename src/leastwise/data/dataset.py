@@ -15,6 +15,7 @@ from leastwise.data.selection import by_code, select
 from leastwise.data.survey import Scope, Survey
 from leastwise.data.table import Array, Block, Part
 from leastwise.engine.loop import summarise
+from leastwise.engine.threads import between_passes
 
 Summary = TypeVar("Summary")
 
@@ -149,15 +150,15 @@ class Dataset:
         shift = np.zeros(design.width + targets)
         if not design.intercept:
             return shift
-        few = batch.take(slice(0, 4096))
+        few = batch if batch.rows <= 1024 else batch.take(slice(0, 1024))
         mean = np.full(few.rows, 1 / few.rows)
         view = design.plain and few.block.side_by_side(design.plain)
-        with np.errstate(all="ignore"):
+        large = self.problem.table.rows > 4000 and design.width > 128
+        with np.errstate(all="ignore"), between_passes(1 + large):
             if isinstance(view, np.ndarray):
                 shift[: design.width] = means = mean @ view
                 # In a large job, a copy costs more than the digit or two that it would save.
-                large = few.rows == 4096 and design.width >= 32
-                if large and np.sum(means**2 / view[::16].var(axis=0, dtype=float)) < 3000:
+                if large and np.sum(means**2 / view[::4].var(axis=0, dtype=float)) < 3000:
                     shift[:] = 0
             else:
                 shift[design.dense] = mean @ shifted(design, few.block, shift[design.dense])

@@ -43,10 +43,7 @@ def shifted(design: Design, block: Block, shift: Array, before: int = 0, after: 
     shape = block.rows, before + len(shift) + after
     if isinstance(view, np.ndarray):
         out = np.empty(shape, order="F" if view.strides[0] < view.strides[1] else "C")
-        if shift.any():
-            np.subtract(view, shift, out=out[:, before : before + len(shift)])
-        else:
-            out[:, before : before + len(shift)] = view
+        np.subtract(view, shift, out=out[:, before : before + len(shift)])
         return out
     out = np.empty(shape, order="F")
     if design.plain:
@@ -92,7 +89,7 @@ def combine(design: Design, block: Block, shift: Array, coefficients: Array) -> 
         direct: Array = (coefficients.T @ view.T).T
         direct -= shift @ coefficients
         return direct
-    out = np.empty((block.rows, *coefficients.shape[1:]))
+    out = np.empty((block.rows, *coefficients.shape[1:]), order="F")
     dense = design.dense if design.coded else slice(None)
     dense_shift, dense_coefficients = shift[dense], coefficients[dense]
     for span, tile in tiles(block, tile_rows(len(dense_shift))):

@@ -54,37 +54,46 @@ def refuse_too_few(folds: int, available: int, noun: str, plural: str = "") -> N
         )
 
 
+class _Remembered:
+    def __init__(self, function: PerRow) -> None:
+        self.function = function
+        self.known: dict[tuple[int, ...], Array] = {}
+
+    def __call__(self, batch: Batch) -> Array:
+        part = tuple(batch.earlier)
+        if part not in self.known:
+            self.known[part] = self.function(batch)
+        return self.known[part]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Remembered, (self.function,)
+
+
+def remembered(data: Dataset) -> Callable[[PerRow], PerRow]:
+    """Decorate a function of a dataset's batches to run once for each, unless the rows are many."""
+    return _Remembered if data.rows <= 2**21 else lambda function: function
+
+
 class Places:
     """Each row's place in a shuffle of its class, with the classes end to end."""
 
     def __init__(self, data: Dataset, seed: int, stream: int = 0) -> None:
-        counts = data.strata.sum(axis=0)
-        self.shuffles = [
-            Shuffle(count, seed, stream * len(counts) + at)
-            for at, count in enumerate(counts.tolist())
-        ]
-        self.starts = np.cumsum(counts) - counts
-        self._known: dict[Any, Array] | None = {} if data.rows <= 2**22 else None
+        self.counts = counts = data.strata.sum(axis=0)
+        self.starts = starts = np.cumsum(counts) - counts
+        streams = range(stream * len(counts), (stream + 1) * len(counts))
+        shuffles = [Shuffle(n, seed, at) for n, at in zip(counts.tolist(), streams, strict=True)]
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_known": None}
+        def place(batch: Batch) -> Array:
+            places = np.empty(batch.rows, np.intp)
+            for (rows, ranks), shuffle, start in zip(batch.ranks(), shuffles, starts, strict=True):
+                places[rows] = shuffle(ranks) + start
+            return places
 
-    def __call__(self, batch: Batch) -> Array:
-        if self._known is not None and batch.earlier in self._known:
-            return np.asarray(self._known[batch.earlier])
-        places = np.empty(batch.rows, np.intp)
-        for (rows, ranks), shuffle, start in zip(
-            batch.ranks(), self.shuffles, self.starts, strict=True
-        ):
-            places[rows] = shuffle(ranks) + start
-        if self._known is not None:
-            self._known[batch.earlier] = places
-        return places
+        self.of = remembered(data)(place)
 
     def depth(self, batch: Batch) -> Array:
-        code = batch.target if len(self.shuffles) > 1 else 0
-        counts = np.array([shuffle.count for shuffle in self.shuffles])
-        depths: Array = (self(batch) - (self.starts[code] - 0.5)) / counts[code]
+        code = batch.target if len(self.counts) > 1 else 0
+        depths: Array = (self.of(batch) - (self.starts[code] - 0.5)) / self.counts[code]
         return depths
 
 
@@ -93,8 +102,9 @@ def shuffled(data: Dataset, count: int, seed: int, stream: int = 0) -> Folds:
     refuse_too_few(count, data.rows, "row")
     places = Places(data, seed, stream)
 
+    @remembered(data)
     def cell_of(batch: Batch) -> Array:
-        place = places(batch)
+        place = places.of(batch)
         cells: Array = place - place // count * count  # much faster than %
         return cells
 

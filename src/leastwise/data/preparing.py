@@ -52,7 +52,9 @@ def prepare_with(
 
     data = _settle(problem, form, look)
     check(data)
-    borne_out = guess and (data.scope, data.design.names) == (guess.scope, guess.design.names)
+    borne_out = (
+        guess and guess.design.names == data.design.names and guess.left_out == data.left_out
+    )
     if borne_out and ahead is not None:
         return data, ahead
     return data, data.summarise(plan(data))
@@ -96,7 +98,7 @@ def _survey(
         block = part.read(scope.columns)
         if not (also and design and block.rows):
             return survey_block(block, scope)[0], None
-        # Arithmetic hides the wait for memory, so where the rows are likely whole it goes first.
+        # Arithmetic hides the wait for memory, so it goes first where the rows are likely whole.
         summary = also(Batch(block, design, scope)) if whole else None
         survey, used = survey_block(block, scope)
         if not whole or used.rows < block.rows:
@@ -188,6 +190,8 @@ def _scope(problem: Problem, terms: list[Term]) -> Scope:
         weights=weights,
         counts=roles.get("counts"),
         classes=classes,
+        # By size alone, so that a repeated call rounds alike. For a file, reading is the cost.
+        large=problem.table.rows * len(predictors) >= 2**22 and not problem.table.sources,
     )
 
 

@@ -74,9 +74,9 @@ def positions(block: Block) -> Array:
 
 
 def by_code(codes: Array, count: int) -> list[Array]:
-    """For each code below `count`, the positions that hold it. Negative codes are passed over."""
-    # A stable sort of 16-bit integers is a radix sort.
-    order = np.argsort(codes.astype(np.int16) if count < 2**15 else codes, kind="stable")
+    """For each code below `count`, the positions that hold it. The code -1 is passed over."""
+    # A stable sort of short integers is a radix sort.
+    order = np.argsort(codes.astype(np.min_scalar_type(-count - 1)), kind="stable")
     ends = np.cumsum(np.bincount(codes + 1, minlength=count + 1)).tolist()
     return [order[ends[code] : ends[code + 1]] for code in range(count)]
 

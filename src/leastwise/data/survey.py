@@ -10,6 +10,7 @@ import numpy as np
 
 from leastwise.data.design import MISSING_LEVEL
 from leastwise.data.expressions import Expression, columns_in, evaluate, written
+from leastwise.data.extremes import extremes
 from leastwise.data.selection import positions, select
 from leastwise.data.table import Array, Block, Labels
 
@@ -33,6 +34,7 @@ class Scope:
     """What to look at. `runs` of numeric columns may lie side by side; `labels` have levels.
 
     A row is used unless it lacks a column that is not `imputed`, or one of `weights` is zero.
+    A `large` table is worth loading compiled kernels for.
     """
 
     runs: tuple[Sequence[str], ...]
@@ -43,6 +45,7 @@ class Scope:
     weights: tuple[str, ...]
     counts: str | None
     classes: str | None
+    large: bool
 
     @cached_property
     def numbers(self) -> list[str]:
@@ -110,7 +113,7 @@ def gaps(block: Block, name: str) -> Array:
 def survey_block(block: Block, scope: Scope) -> tuple[Survey, Block]:
     """A block's survey, and its used rows."""
     # NaN spreads to a column's extremes, so a complete block needs no other test.
-    low, high = _extremes(block, scope.runs, np.minimum, np.maximum)
+    low, high = extremes(block, scope.runs)
     finite = bool(np.isfinite(high - low).all()) if block.rows else True
     suspects = [] if finite else [scope.numbers[at] for at in np.flatnonzero(np.isnan(low))]
     lacking = {
@@ -121,7 +124,7 @@ def survey_block(block: Block, scope: Scope) -> tuple[Survey, Block]:
     gappy = (*(n for n in missing if n not in scope.imputed), *(n for n in zeros if zeros[n]))
     used = scope.used(block, gappy)
     if gappy or suspects:
-        low, high = _extremes(used, scope.runs, np.fmin, np.fmax)
+        low, high = extremes(used, scope.runs, skip_missing=True)
     if not finite:
         for at in np.flatnonzero((low == -np.inf) | (high == np.inf)):
             name = scope.numbers[at]
@@ -133,40 +136,6 @@ def survey_block(block: Block, scope: Scope) -> tuple[Survey, Block]:
     counted = float(used.numbers(scope.counts).sum(dtype=float)) if scope.counts else used.rows
     part = PartCount(used.rows, classes or Counter(), gappy)
     return Survey([part], missing, max(zeros.values(), default=0), counted, low, high, levels), used
-
-
-def _extremes(
-    block: Block, runs: Sequence[Sequence[str]], least: np.ufunc, greatest: np.ufunc
-) -> Array:
-    """The least and greatest value of each column, as two rows."""
-    out = np.empty((2, sum(map(len, runs))))
-    if block.rows == 0:
-        out[:] = np.nan
-        return out
-    start = 0
-    for run in runs:
-        matrix = block.side_by_side(run) if len(run) > 1 else None
-        if matrix is None:
-            for at, name in enumerate(run, start):
-                values = block.numbers(name)
-                out[0, at], out[1, at] = least.reduce(values), greatest.reduce(values)
-        else:
-            for row, extreme in enumerate((least, greatest)):
-                out[row, start : start + len(run)] = _down_columns(matrix, extreme)
-        start += len(run)
-    return out
-
-
-def _down_columns(matrix: Array, extreme: np.ufunc) -> Array:
-    rows, width = matrix.shape
-    stacked = min(2048 // width, int(rows**0.5))
-    if matrix.flags.c_contiguous and stacked > 1:
-        # NumPy's inner loop runs along a row, and is slow when rows are short: join several.
-        whole = rows - rows % stacked
-        joined = extreme.reduce(matrix[:whole].reshape(-1, stacked * width))
-        matrix = np.concatenate([joined.reshape(stacked, width), matrix[whole:]])
-    found: Array = extreme.reduce(matrix)
-    return found
 
 
 def _check(used: Block, scope: Scope) -> None:

@@ -1,7 +1,7 @@
 """A table, wherever it lies, is typed columns and a list of parts that can each be read alone."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -13,6 +13,8 @@ Array: TypeAlias = NDArray[Any]
 Kind: TypeAlias = Literal["number", "boolean", "text", "date"]
 
 FLOAT64_ROUNDING = 2.0**-53
+#: Each dtype costs a compilation, so kernels take only the common ones.
+KERNEL_DTYPES = (np.dtype(np.float64), np.dtype(np.float32), np.dtype(np.int64))
 
 
 class Column(NamedTuple):
@@ -45,6 +47,8 @@ class Block:
     rows: int
     values: Mapping[str, Values]
     side_by_side: Callable[[Sequence[str]], Array | None] = lambda names: None
+    #: The least and greatest values of any run of columns that a pass has found on its way.
+    extremes: dict[tuple[str, ...], Array] = field(default_factory=dict, init=False)
 
     def numbers(self, name: str) -> Array:
         """A column that is not text."""
@@ -57,11 +61,23 @@ class Block:
         values = self.values[name]
         if isinstance(values, Labels):
             return values
+        low, high = (float(values.min()), float(values.max())) if len(values) > 512 else (0, 1e9)
+        if high - low < 256 and max(-low, high) < 2**52:  # which NaN is not
+            codes = values.astype(np.intp)
+            if values.dtype.kind != "f" or (codes == values).all():
+                return Labels(codes - int(low), list(map(str, range(int(low), int(high) + 1))))
         distinct, codes = np.unique(values, return_inverse=True)
         if len(distinct) and distinct[-1] != distinct[-1]:
             codes[codes == len(distinct) - 1] = -1
             distinct = distinct[:-1]
         return Labels(codes, [spell(value) for value in distinct])
+
+
+def read_only(array: Array) -> Array:
+    """A read-only view. Numba would compile a kernel again for a writable array."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 def spell(value: Any) -> str:
@@ -126,10 +142,13 @@ def folded(text: str) -> str:
 
 
 def spans(rows: int, columns: int) -> list[slice]:
-    """Cut rows in memory into equal parts of about a million values.
+    """Cut rows in memory into equal parts, of between a quarter of a million and 2 million values.
 
     The cut depends on the shape alone, never on the machine, so that results are reproducible.
     """
-    count = -(-rows // max(2**12, min(2**17, 2**20 // max(columns, 1))))
+    if rows <= 2**12:
+        return [slice(0, rows)]
+    values = min(2**21, max(2**18, rows * columns // 7))
+    count = -(-rows // max(2**12, min(2**17, values // max(columns, 1))))
     count = count + count % 2 if count > 1 else 1
     return [slice(rows * i // count, rows * (i + 1) // count) for i in range(count)]

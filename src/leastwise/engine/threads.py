@@ -5,7 +5,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -65,6 +65,14 @@ def serial_blas() -> Iterator[None]:
             _shared.cap_users -= 1
             if _shared.cap_users == 0:
                 _shared.cap.restore_original_limits()
+
+
+def between_passes(parts: int) -> AbstractContextManager[None]:
+    """For a little algebra between passes over several parts.
+
+    Once woken, BLAS's threads spin for a tenth of a second, and take a core from the next pass.
+    """
+    return serial_blas() if parts > 1 else nullcontext()
 
 
 def _pool(threads: int) -> "ThreadPoolExecutor":

@@ -42,6 +42,8 @@ class Linear(Model):
     intercept: bool = True
     loss: str = "squared"
     solver: Any = None
+    quantile: float = 0.5
+    delta: float | None = None
 
     def __post_init__(self) -> None:
         whole_number("degree", self.degree, 1, MAX_DEGREE)

@@ -15,12 +15,15 @@ from leastwise.data.dataset import Batch, Dataset
 from leastwise.data.design import Design
 from leastwise.data.doubled import Doubled, Sliced
 from leastwise.data.encoding import in_place, indicators, shifted, shifted_precisely, tile_rows
-from leastwise.data.table import Array
+from leastwise.data.selection import origin
+from leastwise.data.table import KERNEL_DTYPES, Array, read_only
 from leastwise.errors import LeastwiseError
 
 #: At this many columns one summary is 512 MB.
 MAX_COLUMNS = 8_000
 _SPARSE_TILE = 2**16
+#: Up to this many columns the compiled sweep beats BLAS.
+_NARROW = 128
 
 
 class Products(NamedTuple):
@@ -74,7 +77,7 @@ def augmented(batch: Batch, shift: Array) -> Array:
 def cross_products(batch: Batch, shift: Array, rotation: Array | None = None) -> Array:
     """The matrix for one batch; with a rotation, that of `Z @ rotation`."""
     design = batch.design
-    as_they_lie = design.plain and not batch.scope.weights and rotation is None
+    as_they_lie = design.width > _NARROW and not batch.scope.weights and rotation is None
     view = as_they_lie and not shift[: design.width].any() and in_place(design, batch.block)
     if isinstance(view, np.ndarray):
         return _bordered(view, batch, shift[design.width :])
@@ -89,8 +92,10 @@ def run_products(
     """The matrix for each run of consecutive rows, given the runs' lengths."""
     design = batch.design
     size = 1 + len(shift) if rotation is None else rotation.shape[1]
-    step = _SPARSE_TILE if design.coded else tile_rows(size)
-    totals, ends, run = np.zeros((len(lengths), size, size)), list(accumulate(lengths)), 0
+    totals = np.zeros((len(lengths), size, size))
+    if rotation is None and batch.scope.large and _swept(batch, lengths, shift, totals):
+        return totals
+    step, ends, run = _SPARSE_TILE if design.coded else tile_rows(size), [*accumulate(lengths)], 0
     for start in range(0, batch.rows, step):
         tile = batch.take(slice(start, start + step))
         z = augmented(tile, shift)
@@ -105,14 +110,35 @@ def run_products(
             while ends[run] <= start + top:
                 run += 1
             rows = slice(top, top := min(ends[run] - start, tile.rows))
-            products = (dense := z[rows]).T @ dense
+            dense = z[rows]
             if ones is not None:
                 coded = ones[rows]
-                products = _assembled(
-                    design, products, coded.T @ dense, (coded.T @ coded).toarray()
-                )
-            totals[run] += products
+                blocks = dense.T @ dense, coded.T @ dense, (coded.T @ coded).toarray()
+                totals[run] += _assembled(design, *blocks)
+            elif start + rows.start == ends[run] - lengths[run]:
+                np.matmul(dense.T, dense, out=totals[run])
+            else:
+                totals[run] += dense.T @ dense
     return totals
+
+
+def _swept(batch: Batch, lengths: Sequence[int], shift: Array, totals: Array) -> bool:
+    """Fill the totals by the compiled sweep, if the columns lie in one narrow array."""
+    design, (source, rows) = batch.design, origin(batch.block)
+    view = source.side_by_side(design.plain) if design.plain and design.width <= _NARROW else None
+    if view is None or not view.flags.c_contiguous or view.dtype not in KERNEL_DTYPES:
+        return False
+    from leastwise.summaries.narrow import sweep
+
+    targets = np.empty((batch.rows, len(shift) - design.width))
+    if targets.size:
+        np.subtract(batch.target.reshape(targets.shape), shift[design.width :], out=targets)
+    roots = np.empty(0) if batch.weights is None else np.sqrt(batch.weights)
+    order = np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
+    ends = sweep(read_only(view), order, targets, roots, shift, np.array(lengths), totals)
+    ends[:, np.isnan(totals.diagonal(axis1=1, axis2=2).sum(axis=0)[1 : 1 + design.width])] = np.nan
+    batch.block.extremes[tuple(design.columns)] = ends
+    return True
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -122,16 +148,17 @@ def _bordered(columns: Array, batch: Batch, shift: Array) -> Array:
     border = np.ones((1 + len(shift), rows))
     if len(shift):
         np.subtract(batch.target.reshape(rows, -1).T, shift[:, None], out=border[1:])
-    inner, mixed, step = None, np.zeros((len(border), width)), 4 * tile_rows(4 * width)
+    matrix = np.zeros((width + len(border),) * 2)
+    edges, middle = [0, *range(1 + width, len(matrix))], slice(1, 1 + width)
+    step = -(-rows // -(-rows // (2 * tile_rows(width))))
     for start in range(0, rows, step):
         tile = columns[start : start + step]
-        inner = tile.T @ tile if inner is None else np.add(inner, tile.T @ tile, out=inner)
-        for at, vector in enumerate(border[:, start : start + step]):
-            mixed[at] += vector @ tile
-    matrix = np.empty((width + len(border),) * 2)
-    edges, middle = np.r_[0, 1 + width : len(matrix)], slice(1, 1 + width)
-    matrix[middle, middle], matrix[edges, middle], matrix[middle, edges] = inner, mixed, mixed.T
-    matrix[edges[:, None], edges] = np.vecdot(border[:, None], border)
+        matrix[middle, middle] += tile.T @ tile
+        for edge, vector in zip(edges, border[:, start : start + step], strict=True):
+            # With so few outputs, `@` would hold the GIL. `dot` copies what is not contiguous.
+            matrix[edge, middle] += np.dot(vector, tile) if tile.flags.forc else vector @ tile
+    matrix[middle, edges] = matrix[edges, middle].T
+    matrix[np.ix_(edges, edges)] = np.vecdot(border[:, None], border)
     return matrix
 
 

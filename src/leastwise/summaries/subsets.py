@@ -10,6 +10,7 @@ from leastwise.data.design import Design
 from leastwise.data.selection import by_code
 from leastwise.data.subsets import Subsets
 from leastwise.data.table import Array
+from leastwise.engine.threads import between_passes
 from leastwise.summaries.products import refuse_too_wide, run_products
 
 #: Bytes of summaries in one pass. Beyond it, more passes are made.
@@ -69,8 +70,9 @@ def _one_pass(
         return matrices, np.array(lengths), *level_counts
 
     # Each subset is the sum of its cells. Subtracting a fold from the whole would cancel.
-    sums = (masks.astype(float) @ x.reshape(count, -1) for x in data.summarise(summary_of))
-    matrices, rows, *level_counts = sums
+    with between_passes(len(data.parts)):
+        sums = (masks.astype(float) @ x.reshape(count, -1) for x in data.summarise(summary_of))
+        matrices, rows, *level_counts = sums
     designs = [
         design.counted(
             {n: x[at].tolist() for n, x in zip(design.levels, level_counts, strict=True)}

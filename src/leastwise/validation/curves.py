@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from leastwise.data.dataset import Batch, Dataset
-from leastwise.data.folds import Folds
+from leastwise.data.folds import Folds, remembered
 from leastwise.data.subsets import Subsets
 from leastwise.data.table import Array
 from leastwise.errors import LeastwiseError
+from leastwise.losses import squared
 from leastwise.measure.intervals import mean_losses
 from leastwise.results.base import Estimate
 from leastwise.results.validation import Curve, Point
@@ -44,6 +45,8 @@ def validation_errors(
 
     def summary_of(batch: Batch) -> Tally:
         values, held = predict(batch)
+        if metric == "mse" and values.ndim == 2:
+            return tally(batch, squared.value(batch.actual, values), units, held)
         return tally(batch, np.array([_loss(batch, one, metric) for one in values]), units, held)
 
     return mean_losses(moments(data.summarise(summary_of, "Validating")))
@@ -72,6 +75,7 @@ def learning(model: Learner, data: Dataset, plan: Plan, sizes: int | Sequence[fl
     cell_of, depth, cells, bands = folds.cell_of, folds.depth, folds.trains.shape[1], len(shares)
     steps = np.searchsorted(shares, (np.arange(_GRID) + 0.5) / _GRID)
 
+    @remembered(data)
     def band_and_cell(batch: Batch) -> Array:
         found: Array = steps[(depth(batch) * _GRID).astype(np.intp)] * cells + cell_of(batch)
         return found

@@ -38,17 +38,18 @@ def router(folds: Folds, per_fold: Sequence[Sequence[Predictor]]) -> Callable[[B
         # Rows that only train are predicted too, by any model, and are not counted.
         own, held = (cells, None) if all_held else (np.minimum(cells, count - 1), cells < count)
         if at_once:
+            every = at_once(batch.block)
             chosen = own * variants + np.arange(variants)[:, None]
-            return Predicted(at_once(batch.block)[chosen, np.arange(batch.rows)], held)
-        values = None
-        for predictors, rows in zip(in_turn, by_code(own, count), strict=True):
-            if len(rows):
-                found = predictors(select(batch.block, rows))
-                if values is None:
-                    values = np.empty((variants, batch.rows, *found.shape[2:]))
-                values[:, rows] = found
-        assert values is not None
-        return Predicted(values, held)
+            if every.strides[1] == 0:
+                return Predicted(every[:, 0].take(chosen, axis=0), held)
+            flat = every.reshape(-1, *every.shape[2:])
+            return Predicted(flat.take(chosen * batch.rows + np.arange(batch.rows), axis=0), held)
+        members = by_code(own, count)
+        pairs = zip(in_turn, members, strict=True)
+        found = [predictors(select(batch.block, rows)) for predictors, rows in pairs if len(rows)]
+        back = np.empty(batch.rows, np.intp)
+        back[np.concatenate(members)] = np.arange(batch.rows)
+        return Predicted(np.concatenate(found, axis=1).take(back, axis=1), held)
 
     return predict
 

@@ -1,6 +1,6 @@
 """`python -m leastwise` is the `leastwise` command."""
 
-from leastwise.cli import main
+from leastwise.cli import start
 
 if __name__ == "__main__":
-    main()
+    start()

@@ -81,6 +81,12 @@ class Design:
     def placed(self) -> list[Placed]:
         """Where each term's columns lie."""
         present = {frozenset(_bare(term)) for term in self.terms} if self.levels else set()
+        # A spline holds its own straight line.
+        present |= {
+            frozenset([Factor("number", factor.of)])
+            for factor in self.knots
+            if frozenset([factor]) in present
+        }
         constant_spanned, start, placed = self.intercept, 0, []
         for term in self.terms:
             omitted, width = [], 1
@@ -147,7 +153,7 @@ class Design:
         if factor.kind == "category":
             levels = self.levels[str(factor.of)].names
             return [f"{name}[{level}]" for at, level in enumerate(levels) if at != omitted]
-        if factor.kind == "spline":
+        if factor.kind == "spline" and factor.size > 1:
             return [f"{name}[{at + 1}]" for at in range(self._size(factor))]
         if factor.of in self.centres and factor.size > 1:
             return [f"({written(factor.of)} - mean)^{factor.size}"]

@@ -211,6 +211,9 @@ class _Parser:
             return ("factors", plain_factor(column, self.table.columns[column].kind))
         if name.text == "C":
             return ("factors", self.category())
+        if name.text == "flat":
+            with self.brackets():
+                return ("factors", Factor("spline", self.with_column(self.arithmetic(), name)))
         if name.text not in ("poly", "spline"):
             return ("factors", _number(self.with_column(self.function(name), name)))
         with self.brackets():
@@ -253,7 +256,7 @@ class _Parser:
 
     def function(self, name: _Token) -> Expression:
         if name.text != "I" and name.text not in FUNCTIONS:
-            known = ["C", "poly", "spline", "I", *FUNCTIONS]
+            known = ["C", "poly", "spline", "flat", "I", *FUNCTIONS]
             if name.text in known:
                 raise self.error(f"{name.text}() cannot be used in arithmetic", name.start)
             raise self.error(unknown("function", name.text, known), name.start)

@@ -28,6 +28,7 @@ class Choices(TypedDict, total=False):
     group: Any
     time: Any
     seed: int
+    formula: str | None
 
 
 @dataclass(frozen=True)
@@ -74,15 +75,19 @@ def pose(data: Any, target: Any, choices: Choices, **roles: Any) -> Problem:
 
     formula, use, drop = None, _names(table, choices.get("use")), _names(table, choices.get("drop"))
     targets: tuple[Expression, ...]
+    text = choices.get("formula")
     if isinstance(target, str) and "~" in target and target not in table.columns:
+        text, target = target, None
+    targets = tuple(column(given, role) for role, given in _targets(target, table))
+    if text is not None:
         from leastwise.data.formula import parse
 
-        formula = parse(target, table)
+        formula = parse(text, widened(table, extra))
+        if not set(targets) <= set(columns_in(formula.target)):
+            raise LeastwiseError(f"The formula's left side must name the target, {targets[0]!r}.")
         if use:
             raise LeastwiseError("A formula names its own columns: leave out --use.")
         targets, use = (formula.target,), formula.named
-    else:
-        targets = tuple(column(given, role) for role, given in _targets(target, table))
     roles |= {role: choices.get(role) for role in ("weights", "counts", "group", "time")}
     roles = {role: column(given, role) for role, given in roles.items() if given is not None}
 

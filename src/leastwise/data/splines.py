@@ -7,7 +7,8 @@ from leastwise.data.table import Array
 
 def place_knots(values: Array, size: int, low: float, high: float) -> Array:
     """Up to `size` + 1 distinct knots from `low` to `high`, at quantiles of the distinct values."""
-    inner = np.quantile(np.unique(values), np.linspace(0, 1, size + 1)[1:-1], method="nearest")
+    distinct = np.unique(values) if size > 1 else values
+    inner = distinct[np.round(np.arange(1, size) / size * (len(distinct) - 1)).astype(int)]
     return np.unique([low, *inner, high])
 
 
@@ -22,6 +23,9 @@ def spline_basis(values: Array, knots: Array) -> Array:
     count = len(knots)
     if count < 2:
         return np.zeros((len(values), 1))
+    if count == 2:
+        line: Array = np.clip((values - knots[0]) / (knots[1] - knots[0]), 0, 1)[:, None]
+        return line
     widths = np.diff(knots) / (knots[-1] - knots[0])
     heights = np.eye(count)
     # Continuous slopes fix the second derivatives at the inner knots; at the ends they are zero.

@@ -124,16 +124,21 @@ class Table:
         return self.parts[-1].start + self.parts[-1].rows
 
     def find(self, name: str) -> str:
-        """The column of this name, but for letter case and spaces, or an error with the nearest."""
+        """The column of this name, but for case and word breaks, or an error with the nearest."""
         if name in self.columns:
             return name
-        alike = [column for column in self.columns if folded(column) == folded(name)]
+        wanted = _unbroken(name)
+        alike = [column for column in self.columns if _unbroken(column) == wanted]
         if len(alike) != 1:
             raise unknown("column", name, self.columns, self.name)
         return alike[0]
 
     def column(self, name: str) -> Column:
         return self.columns[self.find(name)]
+
+
+def _unbroken(name: str) -> str:
+    return "".join(name.replace("_", " ").split()).casefold()
 
 
 def folded(text: str) -> str:

@@ -62,6 +62,8 @@ def factor_name(factor: Factor) -> str:
     name = written(factor.of)
     if factor.kind == "number":
         return name if factor.size == 1 else f"{name}^{factor.size}"
+    if factor[::2] == ("spline", 1):
+        return f"flat({name})"
     return name if factor.kind == "category" else f"{factor.kind}({name})"
 
 
@@ -77,7 +79,7 @@ def term_text(term: Term) -> str:
 def _factor_text(factor: Factor) -> str:
     name = written(factor.of, quoted)
     if factor.kind == "spline":
-        return f"spline({name}, {factor.size})"
+        return f"flat({name})" if factor.size == 1 else f"spline({name}, {factor.size})"
     if factor.kind == "category":
         level = factor.reference
         return (

@@ -91,6 +91,12 @@ def in_pool() -> bool:
     return hasattr(_shared.local, "pooled")
 
 
+def stop_if_abandoned() -> None:
+    """Long work calls this now and then, so that Ctrl-C or an error ends it on the pool too."""
+    if hasattr(_shared.local, "abandoned") and _shared.local.abandoned.is_set():
+        raise KeyboardInterrupt
+
+
 def map_in_order(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
     """`map` on all cores, a few items ahead of the consumer, so that memory stays bounded.
 
@@ -98,20 +104,28 @@ def map_in_order(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iter
     """
     remaining = iter(items)
     first = list(islice(remaining, 2))
+    stop_if_abandoned()
     threads = 1 if len(first) < 2 or in_pool() else thread_count()
     if threads == 1:
         yield from map(work, chain(first, remaining))
         return
     pool = _pool(threads)
     pending: deque[Future[Outcome]] = deque()
+    abandoned = threading.Event()
+
+    def watched(item: Item) -> Outcome:
+        _shared.local.abandoned = abandoned
+        return work(item)
+
     with serial_blas():
         try:
             for item in chain(first, remaining):
-                pending.append(pool.submit(work, item))
+                pending.append(pool.submit(watched, item))
                 if len(pending) > 2 * threads:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
         finally:
+            abandoned.set()
             for future in pending:
                 future.cancel()

@@ -29,7 +29,7 @@ class Affine:
         slopes, offset = coefficients[1:], coefficients[0] + shift[width:]
         if len(offset) == 1:
             slopes, offset = slopes[:, 0], offset.reshape(())
-        return Affine(design, shift[:width], slopes, offset, error)
+        return Affine(design, shift[:width], np.ascontiguousarray(slopes), offset, error)
 
     @property
     def intercept(self) -> Array:

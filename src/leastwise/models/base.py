@@ -10,7 +10,7 @@ from leastwise.data.dataset import Dataset
 from leastwise.data.preparing import prepare, require_signal
 from leastwise.data.problem import Problem
 from leastwise.errors import unknown
-from leastwise.models.fitted import Fit
+from leastwise.models.fitted import Fit, Origin
 from leastwise.results.fit import Columns, Rows
 from leastwise.validation.crossing import scored
 from leastwise.validation.protocol import Learner, Predictor
@@ -100,7 +100,8 @@ class Model(Learner):
             statistics=statistics,
             notes=tuple(notes),
             predictor=predictor,
-            specification=self,
+            specification=said.pop("specification", self),
+            origin=Origin(self, data),
             **said,
         )
 

@@ -10,6 +10,7 @@ from leastwise.data.dataset import Dataset
 from leastwise.data.design import Design
 from leastwise.data.table import Array
 from leastwise.errors import listing
+from leastwise.models.spread import Classical
 from leastwise.results.fit import Coefficient
 from leastwise.solvers.least_squares import Solution
 
@@ -49,7 +50,7 @@ def infer(data: Dataset, solution: Solution, target: int) -> dict[str, Any]:
     estimates = solution.coefficients[:, target].copy()
     variances = np.einsum("ij,ij->i", solution.root, solution.root)
     estimates[0], variances[0] = solution.intercept[target], solution.intercept_variance
-    errors = np.sqrt(variances) * math.sqrt(squares / freedom)
+    errors = np.sqrt(variances) * (sd := math.sqrt(squares / freedom))
     estimates[~solution.kept] = errors[~solution.kept] = np.nan
     shown = slice(0 if design.intercept else 1, None)
     statistics = _statistics(data, solution, target, rank)
@@ -58,6 +59,7 @@ def infer(data: Dataset, solution: Solution, target: int) -> dict[str, Any]:
     return {
         "coefficients": with_tests(term_names(design), estimates[shown], errors[shown], freedom),
         "statistics": statistics,
+        "spread": Classical(solution.products.shift, solution.root * sd, sd * sd, freedom),
         "notes": tuple(_notes(design, solution, squares)),
     }
 

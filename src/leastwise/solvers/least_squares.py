@@ -46,7 +46,7 @@ def solve(data: Dataset, products: Products) -> Solution:
     design, matrix, shift = data.design, products.matrix, products.shift
     size = 1 + design.width
     norms = np.sqrt(matrix.diagonal())
-    _refuse_extremes(data, norms)
+    refuse_extremes(data, norms)
     small = data.rows * len(matrix) ** 2 <= _SMALL_JOB
     limit = _SMALL_AMPLIFICATION if small else _AMPLIFICATION
     tolerance = _tolerance(data, products)
@@ -156,7 +156,7 @@ def _residual_squares(data: Dataset, shift: Array, coefficients: Array) -> Array
     return data.summarise(squares, "Refining")
 
 
-def _refuse_extremes(data: Dataset, norms: Array) -> None:
+def refuse_extremes(data: Dataset, norms: Array) -> None:
     if norms.max() < 1e140 and norms.min() > 1e-140:
         return
     design = data.design

@@ -10,7 +10,7 @@ from leastwise.data.dataset import Dataset
 from leastwise.data.folds import Folds
 from leastwise.data.subsets import Subsets, subset
 from leastwise.data.table import Array
-from leastwise.solvers.least_squares import _refuse_extremes
+from leastwise.solvers.least_squares import refuse_extremes
 from leastwise.solvers.standardised import Standard, Tall
 from leastwise.solvers.wide import Rows, Wide
 from leastwise.summaries.products import MAX_COLUMNS, products_plan
@@ -40,7 +40,7 @@ def standardised(data: Dataset, folds: Folds | None = None) -> Iterator[Standard
         stacks = subset_products(data, Subsets(folds.cell_of, masks))
         matrices = chain.from_iterable(stack.matrices for stack in stacks)
     whole = next(matrices)
-    _refuse_extremes(data, np.sqrt(whole.diagonal()))
+    refuse_extremes(data, np.sqrt(whole.diagonal()))
     yield Tall(design, whole)
     for training in matrices:
         yield Tall(design, training, next(matrices))

@@ -10,7 +10,7 @@ from leastwise.data.encoding import shifted
 from leastwise.data.folds import Folds
 from leastwise.data.table import Array
 from leastwise.errors import LeastwiseError
-from leastwise.solvers.least_squares import _refuse_extremes
+from leastwise.solvers.least_squares import refuse_extremes
 from leastwise.solvers.standardised import Path, Standard, reciprocal, scales_of
 from leastwise.summaries.products import MAX_COLUMNS
 
@@ -55,7 +55,7 @@ class Rows:
         shares, both = self.weights / self.weights.sum(), (self.columns, self.targets)
         with np.errstate(over="ignore", invalid="ignore"):
             squares = np.concatenate([_mean_squares(x, shares) for x in both])
-        _refuse_extremes(data, np.sqrt(np.append(1, squares)))
+        refuse_extremes(data, np.sqrt(np.append(1, squares)))
         self.means = np.concatenate([shares @ x for x in both]) * design.intercept
         self.scales = scales_of(squares, self.means)
         # The shift has all but centred them. What is left is taken out of each product.

@@ -33,7 +33,10 @@ class Restored:
         return self.inner.design
 
     def predict(self, block: Block) -> Array:
-        raw, operation = self.inner.predict(block), _outermost(self.design)
+        return self.restore(self.inner.predict(block))
+
+    def restore(self, raw: Array) -> Array:
+        operation = _outermost(self.design)
         if operation in _BASES:
             raw = raw + math.log(self.smear) / _BASES[operation]
         elif operation == "sqrt":

@@ -18,6 +18,7 @@ def render(curve: Curve) -> Iterator[list[str]]:
             "best" if at == curve.best else "",
         ]
         for at, point in enumerate(curve.points)
+        if at % -(-len(curve.points) // 25) == 0 or at in (curve.best, len(curve.points) - 1)
     ]
     yield table([[curve.against, "training", "validation", "95% interval", ""], *rows], ">>><<")
     yield section("Notes", curve.notes)

@@ -1,0 +1,63 @@
+"""`leastwise predict`."""
+
+from dataclasses import asdict
+from typing import Annotated, Any
+
+from typer import Argument, Option, echo
+
+from leastwise.cli.columns import split
+from leastwise.cli.flags import grouped
+from leastwise.cli.reading import Files, Reading
+from leastwise.errors import counted
+
+
+@grouped
+def command(
+    model: Annotated[str, Argument(help="A file that `leastwise fit --save` wrote.")],
+    files: Files,
+    reading: Reading,
+    output: Annotated[
+        str | None,
+        Option("--output", "--out", "-o", metavar="FILE", help="A .csv, .tsv or .parquet file."),
+    ] = None,
+    interval: Annotated[
+        list[str] | None,
+        Option(metavar="prediction|confidence", help="Add an interval for a new row, or the mean."),
+    ] = None,
+    level: Annotated[float, Option(help="The intervals' coverage.")] = 0.95,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COL", help="Copy these columns to the output.")
+    ] = None,
+) -> None:
+    """Predict each row of a table with a saved model. CSV goes to standard output by default.
+
+    A row that cannot be predicted gets an empty cell and a `reason`. `outside_range` names a
+    column whose value lies beyond those that the model was trained on.
+
+    \b
+    Example:
+      leastwise predict model.json new.csv --interval prediction --keep name -o predicted.csv
+    """
+    from leastwise.data.writing import table_writer
+    from leastwise.models.applying import open_rows
+    from leastwise.models.predicting import predicted_columns, stream
+    from leastwise.models.saving import load
+
+    fit, options = load(model), asdict(reading)
+    table = open_rows(fit.design, fit.columns, files, **options)
+    kept = [table.find(name) for name in split(keep, table) or ()]
+    kinds: Any = [kind for given in interval or () for kind in given.split(",")]
+    refused = beyond = 0
+    with table_writer(output, [model, *table.sources]) as write:
+        for columns in stream(table, predicted_columns(fit, table, kept, kinds, level)):
+            write(columns)
+            marks: Any = columns
+            refused += int((marks["reason"].codes >= 0).sum())
+            beyond += int((marks["outside_range"].codes >= 0).sum())
+    if output or refused or beyond:
+        echo(
+            f"Predicted {table.rows - refused:,} of {counted(table.rows, 'row')}"
+            + (" (see the column `reason`)" if refused else "")
+            + (f"; {beyond:,} outside the training range." if beyond else "."),
+            err=True,
+        )

@@ -1,0 +1,134 @@
+import io
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+
+import leastwise as lw
+
+
+@pytest.fixture
+def frame():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": random.uniform(1, 5, 200), "colour": ["red", "blue"] * 100})
+    return frame.assign(
+        y=np.exp(frame.x / 3 + (frame.colour == "red") + random.normal(0, 0.3, 200))
+    )
+
+
+def test_intervals_match_statsmodels(frame):
+    new = frame.iloc[:7].assign(x=np.arange(7.0))
+    expected = smf.ols("y ~ x + colour", frame).fit().get_prediction(new).summary_frame(0.1)
+    fit = lw.fit(frame, "y")
+    for kind, name in (("prediction", "obs_ci"), ("confidence", "mean_ci")):
+        found = fit.predict_interval(new[["colour", "x"]], 0.9, kind)
+        np.testing.assert_allclose(found, expected[["mean", f"{name}_lower", f"{name}_upper"]].T)
+
+
+def test_a_log_target_is_predicted_in_its_own_units(frame):
+    logged = smf.ols("np.log(y) ~ x + colour", frame).fit()
+    expected = np.exp(logged.fittedvalues) * np.exp(logged.resid).mean()
+    for formula in ("log(y) ~ .", "log10(y) ~ .", "log(2 * y) ~ ."):
+        np.testing.assert_allclose(lw.fit(frame, formula).predict(frame), expected)
+    interval = lw.fit(frame, "log(y) ~ .").predict_interval(frame)
+    ends = logged.get_prediction().conf_int(obs=True)
+    np.testing.assert_allclose(interval[1:], np.exp(ends).T)
+
+
+def test_a_row_that_cannot_be_predicted_does_not_stop_the_others(frame):
+    fit = lw.fit(frame, "y ~ log(x) + colour")
+    new = {"x": [2, 2, None, -1, 2], "Colour": ["red", "green", "red", "red", "BLUE"]}
+    with pytest.warns(lw.LeastwiseWarning, match="3 rows.*colour has the unseen level 'green'"):
+        predicted = fit.predict(new)
+    assert np.isnan(predicted).tolist() == [False, True, True, True, False]
+    assert predicted[4] == fit.predict({"x": [2], "colour": ["blue"]})
+
+
+def test_arrays_are_matched_by_shape():
+    x = np.random.default_rng(1).normal(size=(30, 3))
+    fit = lw.fit(x, x @ [1, 2, 3])
+    assert fit.predict([1, 1, 1]) == pytest.approx([6])
+    assert fit.predict(np.empty((0, 3))).shape == (0,)
+    for width in (2, 4):
+        with pytest.raises(lw.LeastwiseError, match="fitted on 3"):
+            fit.predict(np.ones((5, width)))
+
+
+def test_conformal_intervals_cover():
+    random = np.random.default_rng(2)
+    x = random.normal(size=(22_000, 3))
+    y = x[:, 0] + random.exponential(size=len(x))
+    _, low, high = lw.fit(x[:2000], y[:2000], model=lw.Ridge()).predict_interval(x[2000:])
+    assert np.mean((low <= y[2000:]) & (y[2000:] <= high)) == pytest.approx(0.95, abs=0.01)
+
+
+def test_changed_training_rows_are_not_used_for_intervals(frame):
+    x = frame[["x"]].to_numpy().copy()
+    fit = lw.fit(x, frame.y, model=lw.Ridge())
+    x *= 2
+    with pytest.raises(lw.LeastwiseError, match="have changed"):
+        fit.predict_interval(x)
+
+
+@pytest.mark.parametrize("formula", ["y", "sqrt(y) ~ spline(x, 4) * C(colour, 'red') + I(1 / x)"])
+@pytest.mark.parametrize("model", [lw.Linear(), lw.Ridge(), lw.Lasso()])
+def test_a_loaded_model_is_the_saved_one(frame, formula, model, tmp_path):
+    frame.loc[3, "x"] = np.nan
+    fit = lw.fit(frame, formula, model=model, missing="impute")
+    fit.save(tmp_path / "m.json")
+    for copy in (lw.load(tmp_path / "m.json"), pickle.loads(pickle.dumps(fit))):
+        assert np.array_equal(copy.predict_interval(frame), fit.predict_interval(frame))
+        assert (copy.to_dict(), str(copy), copy.specification) == (fit.to_dict(), str(fit), model)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda text: text[:500], "damaged"),
+        (lambda text: text.replace("blue", "blew"), "checksum"),
+        (lambda text: text.replace('"version": 1', '"version": 2'), "later leastwise"),
+        (lambda text: "x,y\n1,2\n", "not a saved model"),
+        (lambda text: '{"a":' * 100_000, "damaged"),
+    ],
+)
+def test_a_damaged_file_gets_a_message(frame, damage, message, tmp_path):
+    lw.fit(frame, "y").save(path := tmp_path / "m.json")
+    path.write_text(damage(path.read_text()))
+    with pytest.raises(lw.LeastwiseError, match=message):
+        lw.load(path)
+
+
+@pytest.mark.parametrize("name", ["os.system", "models.saving.Mapping", "cli.reading.Reading"])
+def test_a_file_can_name_only_records(name, tmp_path):
+    from leastwise.models import saving
+
+    body = {"record": name, "fields": {}}
+    saved = {"format": saving.FORMAT, "version": 1, "sha256": saving._digest(body), "fit": body}
+    (tmp_path / "m.json").write_text(json.dumps(saved))
+    with pytest.raises(lw.LeastwiseError, match="no model does"):
+        lw.load(tmp_path / "m.json")
+
+
+def test_the_command_writes_a_row_for_each_row(frame, run, tmp_path):
+    old, new, model = (tmp_path / name for name in ("old.csv", "new.csv", "m.json"))
+    frame.assign(code=["01", "A", "A", "01"] * 50).to_csv(old, index=False)
+    new.write_text("id,code,colour,x\n=1+1,01,red,2\nb,01,green,2\nc,01,red,\nd,01,blue,50\n")
+    assert run("fit", old, "--target", "y", "--save", model).status == 0
+    result = run("predict", model, new, "--keep", "id", "--interval", "prediction,confidence")
+    out = pd.read_csv(io.StringIO(result.out))
+    assert out.id.tolist() == ["'=1+1", "b", "c", "d"]
+    assert out.predicted.notna().tolist() == [True, False, False, True]
+    assert out.reason[1:3].tolist() == ["colour has the unseen level 'green'", "x is missing"]
+    assert out.outside_range.fillna("").tolist() == ["", "", "", "x"]
+    assert out.prediction_low[0] < out.confidence_low[0] < out.predicted[0]
+    assert "2 of 4 rows" in result.err
+    run("predict", model, new, "-o", tmp_path / "out.parquet")
+    np.testing.assert_allclose(pd.read_parquet(tmp_path / "out.parquet").predicted, out.predicted)
+    for arguments in (
+        ("predict", model, new, "-o", new),
+        ("fit", old, "--target", "y", "--save", old),
+    ):
+        assert "is an input" in run(*arguments).err

@@ -1,8 +1,10 @@
-"""What classifiers report."""
+"""What classifiers and trees report."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+from leastwise.results.base import Result
 from leastwise.results.fit import Coefficient
 
 
@@ -14,3 +16,12 @@ class Odds(Coefficient):
     odds_ratio: float = math.nan
     odds_low: float = math.nan
     odds_high: float = math.nan
+
+
+@dataclass(frozen=True, repr=False)
+class Importance(Result):
+    """Each column's share of the training loss that the trees' splits removed, largest first."""
+
+    view = "importance"
+
+    shares: Mapping[str, float]

@@ -14,12 +14,13 @@ from leastwise.data.subsets import Subsets, everything
 from leastwise.errors import LeastwiseError, unknown, whole_number
 from leastwise.models.base import Model
 from leastwise.models.fitting import matched
+from leastwise.models.path_errors import path_errors
 from leastwise.models.tuned import Tuned
 from leastwise.results.base import Estimate
 from leastwise.results.validation import Curve, Point
 from leastwise.solvers.standardising import standardised_each
 from leastwise.validation.crossing import cross_validated
-from leastwise.validation.curves import curve_metric, training_errors, validation_errors
+from leastwise.validation.curves import curve_metric, training_errors
 from leastwise.validation.held_out import hold_out
 from leastwise.validation.plan import Plan
 from leastwise.validation.tuning import choose
@@ -121,5 +122,5 @@ def _on_path(
     whole, *per_fold = model.train_along(data, chain([first], standards), np.array(values))
     masks = np.ones((len(values), 1), bool)
     training = training_errors(data, whole, everything()._replace(masks=masks), "mse").tolist()
-    validation = validation_errors(data, folds, per_fold, "mse", plan.units)
+    validation = path_errors(data, folds, per_fold, plan.units)
     return list(map(Point, values, map(Estimate, training), validation))

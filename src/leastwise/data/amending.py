@@ -9,7 +9,7 @@ import numpy as np
 
 from leastwise.data.options import Options
 from leastwise.data.table import Array, Block, Labels, Part, Table, Values
-from leastwise.errors import LeastwiseError, listing
+from leastwise.errors import LeastwiseError, listing, unknown
 
 if TYPE_CHECKING:
     from leastwise.data.cells.settling import Ruling
@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 def amended(table: Table, rulings: Mapping[str, "Ruling"], options: Options) -> Table:
     """A table with its rulings' notes. A column at fault stops only the job that reads it."""
     for name in options.text:
-        table.column(name)
+        if name not in table.columns:  # the cells are read by now, so a near name is too late
+            raise unknown("column", name, table.columns, table.name)
     codes = options.missing_numbers()
     if not rulings and not codes:
         return table

@@ -133,6 +133,14 @@ def test_limits(tmp_path):
         lw.read(save(tmp_path, "a," * 60_000))
 
 
+def test_a_near_name_is_never_passed_over(tmp_path):
+    path = save(tmp_path, CLEAN)
+    with pytest.raises(lw.LeastwiseError, match="Did you mean 'area'"):
+        lw.read(path, text="AREA")
+    with pytest.raises(KeyError):
+        column(lw.read(path), "AREA")
+
+
 def test_options(tmp_path):
     path = save(tmp_path, "1:2\n10:20\nЖ:4\n".encode("cp1251"))
     found = contents(path, separator=":", header=2, encoding="cp1251")

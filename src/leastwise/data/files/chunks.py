@@ -79,6 +79,7 @@ class _Stored:
     fetch: Callable[[], Sequence[Array]]
     numbers: Mapping[str, int]
     texts: Mapping[str, int]
+    known: Collection[str] = ()  # the table's columns, of which JSON records may lack some
 
     def read(self, names: Sequence[str]) -> Block:
         matrix, *texts = self.fetch()
@@ -91,7 +92,7 @@ class _Stored:
                 )
             elif name in self.numbers:
                 values[name] = matrix[self.numbers[name], : self.rows]
-            else:
+            elif name in self.known:
                 values[name] = np.full(self.rows, np.nan)
         return columns_block(self.start, self.rows, values)
 
@@ -172,7 +173,7 @@ def tabulate(
         return _parse(one.chunk, options, shelf, styles)[0].stored
 
     parts = [
-        replace(stored, start=start)
+        replace(stored, start=start, known=styles)
         for start, stored in zip(starts, map_in_order(conform, parsed), strict=False)
     ]
     locate = locator(starts, [one.locate for one in parsed])

@@ -42,7 +42,10 @@ def tags(errors, rows):
 
 
 def covers(result, truths):
-    return {name: result.metrics[name].low <= truth <= result.metrics[name].high for name, truth in truths.items()}
+    return {
+        name: result.metrics[name].low <= truth <= result.metrics[name].high
+        for name, truth in truths.items()
+    }
 
 
 def numbers(errors, rows, tagged=True):
@@ -128,7 +131,10 @@ def main():
     arguments = parser.parse_args()
     for name in filter(re.compile(arguments.filter).search, TRIALS):
         found = shares(name, arguments.repeats)
-        print(f"{name}: " + ", ".join(f"{key} {share:.1%}" for key, share in found.items()), flush=True)
+        print(
+            f"{name}: " + ", ".join(f"{key} {share:.1%}" for key, share in found.items()),
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -163,6 +163,14 @@ def test_an_exact_fit_reports_its_true_error(model):
     assert fit.r2 > 1 - 1e-8
 
 
+@pytest.mark.parametrize("model", TUNED[:3], ids=str)
+def test_similar_columns_with_little_noise_are_not_shrunk_away(model):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(200, 1)) + 1e-3 * random.normal(size=(200, 3))
+    y = 2 * x[:, 0] - x[:, 1] + 1e-5 * random.normal(size=200)
+    assert lw.fit(x, y, model=model).residual_sd < 1.2e-5
+
+
 @pytest.mark.parametrize("name", ["ridge", "lasso", "elastic-net", "stepwise"])
 def test_the_command_shows_no_tests_and_lists_the_path(name, run):
     command = "fit", PENGUINS, "--target", "body_mass_g", "--model", name

@@ -11,7 +11,7 @@ import numpy as np
 
 from leastwise.data.dataset import Dataset, is_transformed
 from leastwise.data.subsets import Subsets, everything
-from leastwise.errors import LeastwiseError, unknown, whole_number
+from leastwise.errors import LeastwiseError, listing, unknown, whole_number
 from leastwise.models.base import Model
 from leastwise.models.fitting import matched
 from leastwise.models.path_errors import path_errors
@@ -41,6 +41,11 @@ def complexity(
     # A model that is trained by descent comes wrapped, and each variant is wrapped anew.
     model = getattr(model, "model", model)
     against = _setting(model, against)
+    if against == "degree" and data.problem.formula:
+        raise LeastwiseError(
+            "A formula names its own powers, so its degree cannot be varied. Name the columns with "
+            "use= instead, or vary the penalty of model=lw.Ridge()."
+        )
     count = int(values) if isinstance(values, Integral) else None
     listed = None if values is None or count is not None else _listed(model, against, values)
     if count is not None:
@@ -62,12 +67,15 @@ def _setting(model: Model, against: str | None) -> str:
     settings = [field.name for field in fields(model)]  # type: ignore[arg-type]
     if against is None and isinstance(model, Tuned):
         return model.against
+    if against is None and "degree" in settings:
+        return "degree" if getattr(model, "penalty", 0) == 0 else "penalty"
     if against is None:
-        penalised = getattr(model, "penalty", 0) != 0 or "degree" not in settings
-        against = "penalty" if penalised else "degree"
+        raise LeastwiseError(
+            f"Name the setting to vary with against=, and list its values with values=. The "
+            f"{model.name} model has {listing(settings, most=20)}."
+        )
     if against not in settings:
-        error = unknown("setting", against, settings, f"the {model.name} model")
-        raise LeastwiseError(f"{error} Name it with against=.")
+        raise unknown("setting", against, settings, f"the {model.name} model")
     return against
 
 

@@ -26,6 +26,16 @@ def _require_number(name: str, value: Any, most: float, wanted: str) -> None:
         raise LeastwiseError(f"{name} must be {wanted}, not {value!r}.")
 
 
+def _falling(first: float, usual: float, last: float, count: int) -> Array:
+    """Penalties that fall by even ratios towards `usual`, and then ever faster to `last`.
+
+    Few data need the smallest, but those with little noise and similar columns need them badly.
+    """
+    steps = np.linspace(0, 1, count)
+    found: Array = first * (usual / first) ** steps * (last / usual) ** steps**8
+    return found
+
+
 @dataclass(frozen=True)
 class _Penalised(Tuned):
     against = "penalty"
@@ -44,14 +54,12 @@ class _Penalised(Tuned):
     def _l1_ratio(self) -> float: ...
 
     def grid(self, whole: Standard, rows: int, count: int | None = None) -> Array:
-        width = whole.design.width
         if self._l1_ratio == 0:
             # No eigenvalue of a correlation matrix exceeds its size, so the first leaves under 1%.
-            return np.geomspace(100 * max(width, 1), 1e-8, count or 50)
+            return _falling(100 * whole.design.width, 1e-4, 1e-12, count or 50)
         # The margin keeps rounding from letting a column in at the first penalty.
         null = null_penalty(whole, 1) * (1 + 1e-9) or 1
-        least = null * (1e-5 if rows > width else 1e-3)
-        return np.geomspace(null / max(self._l1_ratio, 1e-6), least, count or 100)
+        return _falling(null / max(self._l1_ratio, 1e-6), null * 1e-3, null * 1e-9, count or 100)
 
     def share(self, whole: Standard) -> None:
         if self._l1_ratio == 0 and isinstance(whole, Wide):

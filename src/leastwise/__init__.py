@@ -18,6 +18,8 @@ _EXPORTS = {
     "solvers.descent": "Descent",
     "models.fitting": "fit",
     "models.validating": "cross_validate learning_curve complexity_curve",
+    "models.out_of_fold": "out_of_fold",
+    "diagnosis.resampling": "bias_variance",
     "models.saving": "load",
     "models.linear": "Linear",
     "models.penalised": "Ridge Lasso ElasticNet",

@@ -83,8 +83,11 @@ def subset(data: Dataset, keep: PerRow) -> Dataset:
     return prepare(on_table(data.problem, replace(table, parts=parts)), data.form)
 
 
-def gather(data: Dataset, keep: PerRow, extra: Mapping[str, PerRow]) -> Table:
-    """The used columns of some rows, as a table in memory, with `extra` columns of numbers."""
+def gather(data: Dataset, keep: PerRow, extra: Mapping[str, PerRow], cut: bool = True) -> Table:
+    """The used columns of some rows, as a table in memory, with `extra` columns of numbers.
+
+    Unless it is `cut` into parts, it is one block.
+    """
     names = data.scope.columns
 
     def pieces(batch: Batch) -> tuple[Sequence[Values], ...]:
@@ -97,4 +100,5 @@ def gather(data: Dataset, keep: PerRow, extra: Mapping[str, PerRow]) -> Table:
     )
     table = data.problem.table
     columns = {name: table.columns.get(name, Column("number")) for name in values}
-    return columns_table(values, columns, table.name)
+    held = columns_table(values, columns, table.name)
+    return held if cut else replace(held, parts=[_Held(0, held.rows, Block(0, held.rows, values))])

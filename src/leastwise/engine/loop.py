@@ -25,10 +25,10 @@ Summary = TypeVar("Summary")
 
 def merge(first: Any, second: Any) -> Any:
     """Merge two summaries: tuples member by member, others by `merge` or else by `+`."""
-    if type(first) is tuple:
-        return tuple(map(merge, first, second))
     if first is None or second is None:
         return second if first is None else first
+    if type(first) is tuple:
+        return tuple(map(merge, first, second))
     return first.merge(second) if hasattr(first, "merge") else first + second
 
 

@@ -52,10 +52,19 @@ class Learner(ABC):
 
     def train_each(self, data: Dataset, subsets: Subsets) -> Sequence[Predictor]:
         """What `train` would give on each subset of the rows."""
+        return self.refit_each(data, subsets, lambda rows, _: self.train(rows))
+
+    def refit_each(
+        self, data: Dataset, subsets: Subsets, train: Callable[[Dataset, str], Predictor]
+    ) -> Sequence[Predictor]:
+        """Train on each subset, on all cores. `train` also gets words for the subset."""
+        whole = np.array([mask.all() for mask in subsets.masks])
+        folds = np.cumsum(~whole)
 
         def one(index: int) -> Predictor:
-            whole = subsets.masks[index].all()
-            return self.train(data if whole else subset(data, subsets.member(index)))
+            if whole[index]:
+                return train(data, "on all rows")
+            return train(subset(data, subsets.member(index)), f"for fold {folds[index]}")
 
         predictors = []
         with progress.task("Refitting", len(subsets.masks), "fits") as advance:

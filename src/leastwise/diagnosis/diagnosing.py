@@ -1,0 +1,174 @@
+"""`diagnose`: the main job."""
+
+import math
+import os
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, Unpack
+
+from leastwise.data import folds as splits
+from leastwise.data.opening import read
+from leastwise.data.problem import Choices
+from leastwise.diagnosis import budget, verdict
+from leastwise.diagnosis.advice import advise, beats_baseline, compared
+from leastwise.diagnosis.challenging import Challenge
+from leastwise.diagnosis.checks import Evidence, run_checks
+from leastwise.diagnosis.commands import Source
+from leastwise.diagnosis.curves import curves
+from leastwise.diagnosis.limits import Limit, bracketed, by_leverage, training_share
+from leastwise.diagnosis.sample import Sample, draw
+from leastwise.engine.threads import serial_blas
+from leastwise.errors import LeastwiseError
+from leastwise.models.base import Model, rows_of
+from leastwise.models.linear import Linear
+from leastwise.models.validating import Study, study
+from leastwise.results.diagnosis import Budget, Diagnosis, Scatter
+from leastwise.results.validation import Errors
+from leastwise.validation.crossing import cross_validated
+from leastwise.validation.held_out import hold_out
+
+#: A fit is exact below this share of the baseline's error.
+_EXACT = 1e-12
+
+
+def diagnose(
+    data: Any,
+    target: Any = None,
+    *,
+    model: Any = None,
+    folds: Any = 5,
+    test: Any = None,
+    repeats: int = 1,
+    **choices: Unpack[Choices],
+) -> Diagnosis:
+    """How large a model's error is, why it is not smaller, and what would lower it.
+
+    The arguments are those of `cross_validate`. `model` may also be any object with `fit` and
+    `predict`. The expected loss on new rows is split into noise, bias and variance, by trying other
+    models on the same folds, and those whose gain is real are offered as advice.
+
+    >>> import leastwise as lw
+    >>> x = [i / 10 for i in range(-50, 50)]
+    >>> found = lw.diagnose(x, [v * v + i % 3 for i, v in enumerate(x)])
+    >>> found.verdict, found.budget.bias > 0.9
+    ('underfit', True)
+    """
+    paths = data if isinstance(data, list | tuple) else [data]
+    on_disk = paths and all(isinstance(path, str | os.PathLike) for path in paths)
+    table = read(data)
+    posed = study(table, target, model, folds, choices, test, repeats)
+    apart = frozenset(posed.data.problem.table.columns.keys() - table.columns.keys())
+    return diagnosed(
+        posed, Source(list(map(os.fspath, paths)) if on_disk and not apart else [], apart)
+    )
+
+
+def diagnosed(s: Study, source: Source) -> Diagnosis:
+    """The diagnosis of a study."""
+    model, data, plan = s.model, s.data, s.plan
+    fit = model.fit(data)
+    if s.test:
+        fit = replace(fit, rows=replace(rows_of(s.whole), used=data.rows, test=s.test.rows))
+        fit = replace(fit, columns=replace(fit.columns, left_out=s.whole.left_out))
+    held_out = hold_out(model, data, plan, fit.predictor)
+    errors = cross_validated(model, data, plan, held_out, s.test)
+    if not plan.rounds:
+        # Challengers cannot afford a fold for each row.
+        plan = replace(plan, rounds=(splits.shuffled(data, min(10, data.rows), plan.seed),))
+        held_out = hold_out(model, data, plan, fit.predictor)
+    sample, metric = draw(data, plan, held_out), _metric(errors)
+    exact = errors.cv[metric].value <= _EXACT * errors.baseline[metric].value
+    challenge = Challenge(model, sample, metric, sample.losses(sample.held_out, metric))
+    shares, judged = None, "exact" if exact else "unclear"
+    if not exact and math.isfinite(sample.mean(challenge.losses)):
+        with serial_blas():
+            own = _own_limit(model, sample, metric, plan.rounds[0].count)
+            challenge.run(variance=1 - sample.mean(own.limit) / sample.mean(own.now))
+        shares = budget.split(sample, own, challenge.challengers, data.design.width + 1)
+        judged = verdict.judge(shares, beats_baseline(challenge), data.rows)
+
+    trials = compared(challenge)
+    # Against pure noise a penalty always gains, by predicting the mean: that is no advice.
+    if judged == "no_signal":
+        trials = [(challenger, replace(trial, helps=False)) for challenger, trial in trials]
+    winners = tuple(challenger for challenger, trial in trials if trial.helps)
+    findings, unchecked = run_checks(
+        Evidence(model, data, plan, fit, held_out, errors, sample, winners, exact)
+    )
+    straight = model.name in ("linear", "ridge", "lasso", "elastic-net") and data.form.degree == 1
+    straight = straight and data.problem.formula is None
+    spent = (data.design.width + 1) / data.rows
+    held = sample.held
+    return Diagnosis(
+        verdict=judged,  # type: ignore[arg-type]
+        summary=verdict.in_words(judged, straight, data.rows, _kinds(challenge)),  # type: ignore[arg-type]
+        metric=metric,
+        errors=errors,
+        budget=shares and Budget(shares.noise.value, shares.bias.value, shares.variance.value),
+        budget_intervals={name: getattr(shares, name) for name in Budget.__match_args__ if shares},
+        more_rows=budget.forecasts(shares.variance.value, data.rows, spent) if shares else (),
+        advice=tuple(advise(data if s.test is None else s.whole, trials, source)),
+        tried=tuple(trial for _, trial in trials),
+        findings=tuple(findings),
+        fit=fit,
+        **curves(model, data, plan, sample, exact),
+        notes=(*errors.notes, *_remarks(sample, data.rows, metric), *challenge.notes, *unchecked),
+        scatter=Scatter(
+            sample.positions[held],
+            sample.actual[held],
+            sample.fitted[held],
+            sample.held_out[held],
+            data.design.classes,
+        ),
+    )
+
+
+def _metric(errors: Errors) -> str:
+    """The loss that the model minimises, unless that is infinite or means nothing."""
+    finite = (
+        name
+        for name in ("mse", "log_loss", "brier")
+        if name in errors.cv and math.isfinite(errors.cv[name].value)
+    )
+    return next(finite, "error_rate" if "error_rate" in errors.cv else "mse")
+
+
+def _own_limit(model: Model, sample: Sample, metric: str, folds: int) -> Limit:
+    data = sample.data
+    rigid = model.name in ("linear", "logistic", "ridge", "lasso", "elastic-net", "stepwise")
+    found = None
+    if rigid and metric == "mse" and not sample.partial:
+        with suppress(LeastwiseError):
+            found = by_leverage(data, sample) if data.design.width < 0.9 * data.rows else None
+    if found and type(model) is Linear:
+        return found
+    share = 1 - 1 / folds if sample.partial else training_share(sample)
+    own = bracketed(sample, sample.fitted, sample.held_out, metric, rigid, share)
+    # A penalty that is chosen by validation fades as rows are added, and leaves least squares.
+    chosen = getattr(model, "given", 0) is None
+    return own._replace(limit=found.limit, sound=True) if found and chosen else own
+
+
+def _kinds(challenge: Challenge) -> list[str]:
+    actions = " ".join(challenger.action for challenger in challenge.challengers)
+    kinds = {
+        "curve": "curves",
+        "product": "products",
+        "penalty": "penalties",
+        "trees": "trees",
+        "network": "a network",
+    }
+    return [words for key, words in kinds.items() if key in actions]
+
+
+def _remarks(sample: Sample, rows: int, metric: str) -> list[str]:
+    remarks = []
+    if sample.partial:
+        held = int(sample.held.sum())
+        remarks.append(
+            f"The budget, advice and plots come from a sample of the {rows:,} rows: other models "
+            f"learnt from {sample.data.rows - held:,} of them, and were scored on {held:,}."
+        )
+    if metric == "brier":
+        remarks.append("The budget splits the Brier score, because the log loss is infinite.")
+    return remarks

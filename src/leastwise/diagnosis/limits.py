@@ -1,0 +1,89 @@
+"""What a model's loss would be with unlimited rows, estimated from the rows that there are.
+
+A model with a fixed, moderate number of coefficients lies as far below its limit on its training
+rows as above it on new ones, so the two errors bracket the limit. For squared error the product of
+a row's training and held-out residuals has the limit as its mean, whatever the folds.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.data.dataset import Dataset, is_transformed
+from leastwise.data.table import Array
+from leastwise.diagnosis.sample import Sample
+from leastwise.models.affine import Affine
+from leastwise.solvers.least_squares import solve
+from leastwise.solvers.subsets import leverages
+from leastwise.summaries.products import products_plan
+from leastwise.validation.baseline import outcomes
+
+
+class Limit(NamedTuple):
+    """Per-row values whose means are the loss now, with all rows, and in the limit.
+
+    It is `sound` where the model is too rigid to learn its training rows by heart.
+    """
+
+    now: Array
+    limit: Array
+    sound: bool
+
+
+def training_share(sample: Sample) -> float:
+    """The share of the rows that a fold trains on."""
+    counts = np.bincount(sample.folds.cell_of(sample.batch), minlength=sample.folds.trains.shape[1])
+    return float((sample.folds.trains @ counts).mean() / counts.sum())
+
+
+def bracketed(
+    sample: Sample, fitted: Array, held_out: Array, metric: str, rigid: bool, share: float
+) -> Limit:
+    """From predictions on the training rows, and out of folds that learnt from a `share`."""
+    train, held = sample.losses(fitted, metric), sample.losses(held_out, metric)
+    train_mean, held_mean = sample.mean(train), sample.mean(held)
+    if metric in ("mse", "brier"):
+        actual = outcomes(sample.batch)
+        limit = ((actual - fitted) * (actual - held_out)).reshape(len(train), -1)
+        limit = limit.mean(axis=1) if metric == "mse" or limit.shape[1] == 2 else limit.sum(axis=1)
+    elif train_mean > 0 and held_mean < np.inf:
+        # A weighted geometric mean of the two errors, as a sum over the rows.
+        weight = share / (1 + share)
+        level = train_mean ** (1 - weight) * held_mean**weight
+        limit = level * ((1 - weight) * train / train_mean + weight * held / (held_mean or 1))
+    else:
+        limit = np.zeros(len(train))
+    level = sample.mean(limit)
+    spent = min(max(1 - train_mean / level, 0), 1) if level > 0 else 1.0
+    sound = (
+        rigid
+        and level > 0
+        and spent < 0.8 * share
+        and (metric == "mse" or held_mean < 4 * train_mean)
+    )
+    # Variance falls as 1 / (rows - coefficients), and the folds had fewer rows than there are.
+    ratio = (share - spent) / (1 - spent) if sound else share
+    return (
+        Limit(limit + ratio * (held - limit), limit, sound) if sound else Limit(held, limit, False)
+    )
+
+
+def by_leverage(data: Dataset, sample: Sample) -> Limit | None:
+    """For least squares, the same with each row left out in turn, so that no luck enters."""
+    independent = sample.plan.units is None and sample.folds.trains.shape[1] == sample.folds.count
+    if not independent or data.design.classes or is_transformed(data.design):
+        return None
+    solution = solve(data, data.summarise(products_plan(data)))
+    if data.rows < solution.kept.sum() + 5:
+        return None
+    predictor = Affine.of(data.design, data.shift, solution.coefficients)
+    (batch,) = data.batches()
+    squares = (
+        ((batch.target - predictor.predict(batch.block)) ** 2).reshape(data.rows, -1).mean(axis=1)
+    )
+    rest = 1 - leverages(batch, data.shift, solution.root)
+    # A row that alone decides a coefficient has no residual to go by.
+    alone = rest < 1e-6
+    limit = squares / np.where(alone, 1, rest)
+    limit[alone] = limit[~alone].mean()
+    return Limit(limit / np.where(alone, 0.5, rest), limit, True)

@@ -1,0 +1,131 @@
+"""The rows on which other models are tried, with the main model's folds and predictions."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from leastwise.data.dataset import Batch, Dataset
+from leastwise.data.folds import Folds
+from leastwise.data.preparing import prepare
+from leastwise.data.selection import positions
+from leastwise.data.subsets import PerRow, gather, on_table
+from leastwise.data.table import Array
+from leastwise.summaries.moments import Moments
+from leastwise.validation.held_out import HeldOut, router
+from leastwise.validation.losses import Units, metric_names, row_losses
+from leastwise.validation.plan import Plan
+from leastwise.validation.protocol import Predictor
+
+#: Up to this many rows, or this many values if those are fewer, all rows and all folds are used.
+_MOST_ROWS, _MOST_VALUES, _FEWEST_ROWS = 25_000, 3_000_000, 4_000
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Each array has a value for each row of `data`. Only the `held` rows are validated.
+
+    Of a large table it is `partial`: some rows of one fold, and some of that fold's training rows.
+    `fitted` and `held_out` are the main model's predictions, from all rows and out of fold.
+    """
+
+    data: Dataset
+    plan: Plan
+    partial: bool
+    positions: Array
+    held: Array
+    fitted: Array
+    held_out: Array
+
+    @property
+    def folds(self) -> Folds:
+        return self.plan.rounds[0]
+
+    @cached_property
+    def batch(self) -> Batch:
+        """All the rows."""
+        return next(self.data.batches())
+
+    @cached_property
+    def actual(self) -> Array:
+        return self.batch.actual
+
+    @cached_property
+    def weights(self) -> Array | None:
+        return self.batch.weights
+
+    def losses(self, predicted: Array, metric: str) -> Array:
+        at = metric_names(self.data.design).index(metric)
+        losses: Array = row_losses(self.batch, predicted, first_only=at == 0)[at]
+        return losses
+
+    def out_of_fold(self, per_fold: Sequence[Predictor]) -> Array:
+        """Each row's prediction by its own fold's predictor."""
+        predicted: Array = router(self.folds, [[each] for each in per_fold])(self.batch).values[0]
+        return predicted
+
+    def moments(self, series: Array | Sequence[Array]) -> Moments:
+        """The means of some series over the validated rows, allowing for dependent rows."""
+        values = np.atleast_2d(series)[:, self.held]
+        weights = None if self.weights is None else self.weights[self.held]
+        if self.plan.units is None:
+            return Moments.of(values, weights)
+        units = self.plan.units.of(self.batch)[self.held]
+        totals = np.bincount(units, weights)
+        sums = [np.bincount(units, x if weights is None else x * weights) for x in values]
+        return Moments.of(np.array(sums)[:, totals > 0] / totals[totals > 0], totals[totals > 0])
+
+    def mean(self, values: Array) -> float:
+        weights = None if self.weights is None else self.weights[self.held]
+        return float(np.average(values[self.held], weights=weights))
+
+
+def draw(data: Dataset, plan: Plan, main: HeldOut) -> Sample:
+    """The sample, for a plan with folds, whose first round it uses."""
+    folds = plan.rounds[0]
+    most = max(_FEWEST_ROWS, min(_MOST_ROWS, _MOST_VALUES // max(1, len(data.scope.columns))))
+    partial = data.rows > most
+    keep: PerRow = lambda batch: np.ones(batch.rows, bool)  # noqa: E731
+    cell_of, trains = folds.cell_of, folds.trains
+    if partial:
+        keep, cell_of = _one_fold(data, folds, most)
+        trains = np.array([[False, True]])
+    units, predict, whole = plan.units, main.rounds[0], main.whole
+
+    def per_row(batch: Batch) -> tuple[list[Array], ...]:
+        rows = np.flatnonzero(keep(batch))
+        each = (
+            positions(batch.block),
+            cell_of(batch),
+            folds.depth(batch),
+            units.of(batch) if units else np.zeros(batch.rows, int),
+            whole.predict(batch.block),
+            predict(batch).values[0],
+        )
+        return tuple([values[rows]] for values in each)
+
+    where, cells, depths, codes, fitted, held_out = map(
+        np.concatenate, data.summarise(per_row, "Sampling")
+    )
+    rows = prepare(on_table(data.problem, gather(data, keep, {}, cut=False)), data.form)
+    own = Folds(folds.description, _by_position(cells), _by_position(depths), trains)
+    dependent = Units(_by_position(codes), units.size) if units else None
+    held = cells < own.count
+    return Sample(
+        rows, replace(plan, rounds=(own,), units=dependent), partial, where, held, fitted, held_out
+    )
+
+
+def _by_position(values: Array) -> PerRow:
+    return lambda batch: values[positions(batch.block)]
+
+
+def _one_fold(data: Dataset, folds: Folds, most: int) -> tuple[Callable[[Batch], Array], PerRow]:
+    """Which rows to keep, and their cells: 0 from the last fold, and 1 from its training rows."""
+    last, cell_of, depth = folds.count - 1, folds.cell_of, folds.depth
+    trains = folds.trains[last]
+    counts = data.summarise(lambda b: np.bincount(cell_of(b), minlength=len(trains)), "Reading")
+    shares = trains * (0.7 * most / counts[trains].sum())
+    shares[last] = 0.5 * most / counts[last]
+    return lambda b: depth(b) < shares[cell_of(b)], lambda b: (cell_of(b) != last).astype(int)

@@ -1,0 +1,41 @@
+"""The verdict, and its words."""
+
+from collections.abc import Sequence
+
+from leastwise.diagnosis.budget import Shares
+from leastwise.errors import counted, listing
+from leastwise.results.diagnosis import Verdict
+
+#: A share of the loss counts from here.
+MATERIAL_SHARE = 0.15
+#: Below this many rows, finding nothing wrong shows little.
+_TOO_FEW = 30
+
+
+def judge(shares: Shares, signal: bool, rows: int) -> Verdict:
+    if not signal:
+        return "no_signal"
+    large = {n for n in ("bias", "variance") if getattr(shares, n).value >= MATERIAL_SHARE}
+    counts = large & shares.resolved
+    if counts:
+        return "both" if len(counts) == 2 else "underfit" if "bias" in counts else "overfit"
+    return "unclear" if large or rows < _TOO_FEW else "good"
+
+
+def in_words(verdict: Verdict, straight: bool, rows: int, tried: Sequence[str]) -> str:
+    """`straight` is whether the model is a straight line in its columns."""
+    model = "A straight line" if straight else "The model"
+    misses = f"{model} misses a pattern in these data"
+    follows = "follows chance in its training rows"
+    return {
+        "underfit": f"{misses}. More rows will not mend that.",
+        "overfit": f"The model {follows}. More rows would help, or a simpler model.",
+        "both": f"{misses}, and also {follows}.",
+        "no_signal": "Nothing tried beats the baseline. Signal: none detectable in "
+        f"{counted(rows, 'row')}.",
+        "unclear": f"The model has found something, but {counted(rows, 'row')} are too few to tell "
+        "what limits it.",
+        "exact": "The model gives the target exactly, to within rounding.",
+        "good": "Most of the error is noise, as far as these columns go"
+        + (f": little is gained by {listing(tried)}." if tried else "."),
+    }[verdict]

@@ -23,7 +23,12 @@ def matched(problem: Problem, model: Any) -> tuple[Problem, Model]:
     if isinstance(model, type) and issubclass(model, Model):
         model = model()
     if model is not None and not isinstance(model, Model):
-        raise LeastwiseError(f"model must be one of leastwise's, such as Ridge(), not {model!r}.")
+        if not (hasattr(model, "fit") and hasattr(model, "predict")):
+            raise LeastwiseError(
+                "model must be one of leastwise's, such as Ridge(), or an object with fit and "
+                f"predict, not {model!r}."
+            )
+        model = import_module("leastwise.models.foreign").Foreign.of(model)
     predicts = "either" if model is None else model.predicts
     if predicts == "nothing" and problem.targets:
         raise LeastwiseError("This model has no target: leave it out.")
@@ -33,6 +38,11 @@ def matched(problem: Problem, model: Any) -> tuple[Problem, Model]:
     if classes and (len(problem.targets) > 1 or not isinstance(problem.targets[0], str)):
         raise LeastwiseError("To predict classes, the target must be one column, as it stands.")
     model = model or model_class("logistic" if classes else "linear")()
+    if len(problem.targets) > 1 and not model.several_targets:
+        raise LeastwiseError(
+            f"The {model.name} model takes one target. Fit each in turn, or use --model linear, "
+            "ridge, lasso or network, which take several."
+        )
     if model.descends:
         model = import_module("leastwise.models.descended").Descended(model)
     return replace(problem, classes=() if classes else None), model

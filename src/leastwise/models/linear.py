@@ -37,6 +37,7 @@ class Linear(Model):
     """
 
     name = "linear"
+    several_targets = True
 
     degree: int = 1
     intercept: bool = True

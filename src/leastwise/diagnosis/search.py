@@ -63,7 +63,7 @@ class Search(Learner):
 def _extended(data: Dataset, predictor: Predictor) -> list[Term] | None:
     """The terms after a round of selection on the residuals; None if none is added."""
     design, (batch,) = data.design, data.batches()
-    room = data.rows // 2 - design.width // 2
+    room = (data.rows - design.width - 1) // 2
     found = _residuals(batch, predictor.predict(batch.block))
     if room < 4 or found is None:
         return None
@@ -128,6 +128,8 @@ def _select(
     scale = np.where(products.diagonal() > 0, products.diagonal(), 1) ** -0.5
     products, scores = products * scale * scale[:, None], scores * scale[:, None]
     outputs, rows, chosen = residuals.shape[1], len(z), list[Proposal]()
+    # What remains of each column, as a combination of all, and what remains of the residuals.
+    remains, left = np.diag(scale), residuals
 
     def basis(at: list[int]) -> Array:
         """What these columns add to those taken, as orthonormal combinations of them."""
@@ -136,36 +138,44 @@ def _select(
         return found
 
     def take(at: list[int]) -> None:
-        nonlocal products, scores
+        nonlocal products, scores, remains, left
         added = basis(at)
-        along = products[:, at] @ added
-        products, scores = products - along @ along.T, scores - along @ (added.T @ scores[at])
+        along, explained = products[:, at] @ added, added.T @ scores[at]
+        left = left - z @ (remains[:, at] @ added @ explained)
+        remains = remains - remains[:, at] @ added @ along.T
+        products, scores = products - along @ along.T, scores - along @ explained
 
-    def merit(proposal: Proposal) -> float:
+    def merit(proposal: Proposal, robust: bool = False) -> float:
+        """What it explains, beyond what chance and its number of columns require."""
         added = basis(at := spans[proposal])
-        freedom = added.shape[1] * outputs
+        freedom, explained = added.shape[1] * outputs, added.T @ scores[at]
         if not 0 < added.shape[1] <= room:
             return 0.0
-        needed = chdtri(freedom, _FALSE_ALARMS / proposal.rivals) + _WORTH * rows * freedom
-        return float(((added.T @ scores[at]) ** 2).sum() - needed)
+        noise = 1.0
+        if robust:
+            # Chance explains more where the term's rows are the noisy ones.
+            directions = z @ (remains[:, at] @ added)
+            squares = ((left - directions @ explained) ** 2).sum(axis=1)
+            leverage = np.minimum((directions**2).sum(axis=1), 0.9)
+            noise = (squares / (1 - leverage) ** 2) @ leverage / freedom * rows / (2 * room + 1)
+        needed = chdtri(freedom, _FALSE_ALARMS / proposal.rivals) * noise + _WORTH * rows * freedom
+        return float((explained**2).sum() - needed)
 
     take([0, *(at for term in present for at in columns[term])])
     spans = {p: [at for t in p.terms for at in columns[frozenset(t)]] for p in proposals}
     while spans and len(chosen) < _STEPS:
         merits = {proposal: merit(proposal) for proposal in spans}
-        best = max(merits, key=merits.__getitem__)
-        if merits[best] <= 0:
+        leaders = sorted(merits, key=merits.__getitem__)[-4:]
+        checked = {proposal: merit(proposal, robust=True) for proposal in leaders if merits[proposal] > -5}
+        best = max(checked, key=lambda p: (checked[p] > 0, merits[p]), default=None)
+        if best is None or checked[best] <= 0:
             break
         chosen.append(best)
-        room -= len(spans[best])
+        room -= len(spans[best]) // 2
         take(spans[best])
         # What has no merit now seldom gains any within a round.
         subject = sources_of(best.terms[-1])
-        spans = {
-            p: at
-            for p, at in spans.items()
-            if merits[p] > -10 and sources_of(p.terms[-1]) != subject
-        }
+        spans = {p: at for p, at in spans.items() if merits[p] > -15 and sources_of(p.terms[-1]) != subject}
     return chosen
 
 

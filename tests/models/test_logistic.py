@@ -30,11 +30,6 @@ def fitted(x, y, weights=None, counts=None, **settings):
     return lw.fit(x, y, model=lw.Logistic(**settings), weights=weights, counts=counts)
 
 
-def chances(fit, data):
-    parts = lw.read(data).parts
-    return np.vstack([fit.predictor.predict(p.read(fit.columns.used)) for p in parts])
-
-
 @pytest.mark.parametrize(("rows", "columns", "classes"), [(300, 4, 2), (400, 3, 3), (600, 3, 5)])
 def test_agrees_with_statsmodels(rows, columns, classes):
     x, y = problem(rows, columns, classes)
@@ -49,7 +44,7 @@ def test_agrees_with_statsmodels(rows, columns, classes):
         (theirs.llf, theirs.aic, theirs.bic)
     )
     assert (fit.pseudo_r2, fit.lr_statistic) == pytest.approx((theirs.prsquared, theirs.llr))
-    assert chances(fit, x) == pytest.approx(theirs.predict(), abs=1e-9)
+    assert fit.predict_proba(x) == pytest.approx(theirs.predict(), abs=1e-9)
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -190,7 +185,7 @@ def test_penalties_agree_with_scikit_learn(classes, l1_ratio):
     slopes = column(fit).reshape(-1, 9)[:, 1:] * 7
     assert slopes == pytest.approx(theirs.coef_, abs=1e-6)
     assert ((slopes == 0) == (theirs.coef_ == 0)).all()
-    assert chances(fit, x * 7 + 100) == pytest.approx(theirs.predict_proba(x), abs=1e-6)
+    assert fit.predict_proba(x * 7 + 100) == pytest.approx(theirs.predict_proba(x), abs=1e-6)
     if classes > 2:
         raw = sm.add_constant(x * 7 + 100) @ column(fit).reshape(-1, 9).T
         assert softmax(raw, axis=1) == pytest.approx(theirs.predict_proba(x), abs=1e-6)
@@ -227,8 +222,8 @@ def test_folds_forward_in_time_choose_a_penalty():
         (range(12), {}, "too many to be classes"),
         ([0, 1, 2] * 4, {"firth": True}, "two classes"),
         ([0, 1] * 6, {"firth": True, "penalty": 1}, "penalty of its own"),
-        ([0, 1] * 6, {"penalty": -1}, "zero or more"),
-        ([0, 1] * 6, {"l1_ratio": 2}, "from 0 to 1"),
+        ([0, 1] * 6, {"penalty": -1}, "0 or more"),
+        ([0, 1] * 6, {"l1_ratio": 2}, "up to 1"),
         ([0, 1] * 6, {"l1_ratio": 1}, "needs a penalty"),
     ],
 )

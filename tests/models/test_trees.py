@@ -16,17 +16,12 @@ from leastwise.solvers import lightgbm as native
 PENGUINS = str(files("leastwise") / "examples" / "penguins.csv")
 
 
-def problem(rows, seed=0):
+def problem(rows, seed=0, levels=40):
     random = np.random.default_rng(seed)
     a, b, noise = random.normal(size=(3, rows))
-    g = random.integers(40, size=rows)
+    g = random.integers(levels, size=rows)
     y = 2 * (a > 0.3) * (b > 0) + 2 * (g % 3 == 0) + 0.5 * noise
     return {"a": a, "g": [f"g{code}" for code in g], "b": b}, y
-
-
-def predicted(fit, data):
-    parts = lw.read(data).parts
-    return np.concatenate([fit.predictor.predict(p.read(fit.columns.used)) for p in parts])
 
 
 @pytest.mark.parametrize("scores", [1, 3])
@@ -46,18 +41,18 @@ def test_our_arrays_predict_as_lightgbm_does(scores, monkeypatch):
     answers = []
     for compiled in (False, True):
         monkeypatch.setattr(forest, "worth_compiling", lambda _, answer=compiled: answer)
-        answers.append(predicted(fit, table))
+        answers.append((fit.predict if scores == 1 else fit.predict_proba)(table))
     assert np.array_equal(*answers)
     odds = np.exp(raw + fit.predictor.start)
     expected = y.mean() + y.std() * raw if scores == 1 else odds / odds.sum(axis=1, keepdims=True)
     assert answers[0] == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(("rows", "rmse"), [(80, 1.2), (1000, 0.6), (8000, 0.53)])
+@pytest.mark.parametrize(("rows", "rmse"), [(80, 0.9), (1000, 0.6), (8000, 0.53)])
 def test_the_error_on_new_rows_nears_the_noise(rows, rmse):
-    fresh, actual = problem(2000, seed=1)
-    fit = lw.fit(*problem(rows), model=lw.Trees())
-    assert lw.rmse(actual, predicted(fit, fresh)) < rmse
+    fresh, actual = problem(2000, seed=1, levels=min(40, rows // 15))
+    fit = lw.fit(*problem(rows, levels=min(40, rows // 15)), model=lw.Trees())
+    assert lw.rmse(actual, fit.predict(fresh)) < rmse
 
 
 def test_noise_is_not_learnt():
@@ -69,8 +64,8 @@ def test_noise_is_not_learnt():
 def test_units_and_offsets_change_nothing():
     table, y = problem(400)
     moved = table | {"a": table["a"] * 1e-40, "b": table["b"] + 1e6}
-    first = predicted(lw.fit(table, y, model=lw.Trees()), table)
-    second = predicted(lw.fit(moved, y * 1e-3 + 1e3, model=lw.Trees()), moved)
+    first = lw.fit(table, y, model=lw.Trees()).predict(table)
+    second = lw.fit(moved, y * 1e-3 + 1e3, model=lw.Trees()).predict(moved)
     assert (second - 1e3) * 1e3 == pytest.approx(first, abs=1e-5)
 
 
@@ -80,7 +75,7 @@ def test_threads_change_nothing(monkeypatch):
     answers = []
     for threads in ("1", "2"):
         monkeypatch.setenv("LEASTWISE_THREADS", threads)
-        answers.append(predicted(lw.fit(table, y, model=lw.Trees(trees=5)), table))
+        answers.append(lw.fit(table, y, model=lw.Trees(trees=5)).predict(table))
     assert np.array_equal(*answers)
 
 
@@ -89,7 +84,7 @@ def test_weights_and_counts_are_honoured():
     counted = lw.fit(x, y, model=lw.Trees(), counts=weights)
     weighted = lw.fit(x * 100, y * 100, model=lw.Trees(), weights=weights * 100)
     for fit in (counted, weighted):
-        assert predicted(fit, [0, 1]) == pytest.approx([1, 29], abs=0.4)
+        assert fit.predict([0, 1]) == pytest.approx([1, 29], abs=0.4)
 
 
 def test_a_large_table_is_sampled_and_says_so():
@@ -115,7 +110,9 @@ def test_folds_that_lack_a_class_have_a_finite_loss(labels):
 
 def test_an_unseen_level_follows_most_rows():
     fit = lw.fit({"g": ["a"] * 90 + ["b"] * 30}, [2] * 90 + [9] * 30, model=lw.Trees())
-    assert predicted(fit, {"g": ["a", "b", "c"]}) == pytest.approx([2, 9, 2], abs=0.01)
+    assert fit.predictor.predict(lw.read({"g": list("abc")}).parts[0].read("g")) == pytest.approx(
+        [2, 9, 2], abs=0.01
+    )
 
 
 def test_no_columns_give_the_mean():

@@ -1,21 +1,41 @@
-"""The flags of classifiers and maps."""
+"""The flags of classifiers, trees and maps."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
+
+from leastwise.errors import LeastwiseError
+
+
+def _shape(text: str) -> tuple[int, ...]:
+    words = text.lower().replace(",", " ").replace("x", " ").split()
+    if len(words) != 2 or not all(word.isdecimal() for word in words):
+        raise LeastwiseError(f"--shape takes rows and columns, such as 20x20, not {text!r}.")
+    return tuple(map(int, words))
+
+
+def _panel(title: str) -> Any:
+    return lambda help, *names, **more: Option(*names, help=help, rich_help_panel=title, **more)
+
+
+_classes, _trees, _map = map(_panel, ("Classifiers", "Trees", "Self-organising maps"))
 
 
 @dataclass(frozen=True)
 class ClassifierFlags:
     firth: Annotated[
-        bool | None,
-        Option("--firth", help="Logistic: Firth's method, for separated or rare classes."),
+        bool | None, _classes("Use Firth's method, for separated or rare classes.", "--firth")
     ] = None
+    averaged: Annotated[bool | None, _classes("Whether a perceptron averages its weights.")] = None
     trees: Annotated[
-        int | None, Option(help="Trees: how many. By default, until held-out rows stop gaining.")
+        int | None, _trees("How many. By default, until held-out rows stop gaining.")
     ] = None
-    leaves: Annotated[int | None, Option(help="Trees: the most leaves in each.")] = None
-    max_rows: Annotated[
-        int | None, Option(help="Trees: sample a larger table down to this many rows.")
+    leaves: Annotated[int | None, _trees("The most leaves in a tree.")] = None
+    max_rows: Annotated[int | None, _trees("Sample a larger table down to this.")] = None
+    shape: Annotated[
+        Any, _map("The cells, such as 20x20.", parser=_shape, metavar="ROWSxCOLUMNS")
     ] = None
+    grid: Annotated[str | None, _map("square or hexagonal.", metavar="NAME")] = None
+    online: Annotated[bool | None, _map("Train row by row, not by batch.", "--online")] = None
+    radius: Annotated[float | None, _map("The neighbourhood's final radius, in cells.")] = None

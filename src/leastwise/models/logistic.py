@@ -1,7 +1,6 @@
 """Logistic and softmax regression."""
 
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
@@ -15,6 +14,7 @@ from leastwise.models.fitted import Fit
 from leastwise.models.logistic_penalty import tune
 from leastwise.models.odds import infer, meaning, odds, unshifted
 from leastwise.models.scores import LogOdds, require_classes, unseen_chances
+from leastwise.models.settings import real_number
 from leastwise.results.tuning import Tuning
 from leastwise.solvers.logistic import Estimates, Penalised, Rows, estimate
 from leastwise.validation.protocol import Predictor
@@ -50,12 +50,9 @@ class Logistic(Model):
 
     def __post_init__(self) -> None:
         whole_number("degree", self.degree, 1, MAX_DEGREE)
-        if self.penalty not in (None, "cv") and not _within(self.penalty, 1e100):
-            raise LeastwiseError(
-                f"penalty must be zero or more, or 'cv' to choose one, not {self.penalty!r}."
-            )
-        if not _within(self.l1_ratio, 1):
-            raise LeastwiseError(f"l1_ratio must lie from 0 to 1, not {self.l1_ratio!r}.")
+        if self.penalty not in (None, "cv"):
+            real_number("penalty, unless it is 'cv',", self.penalty, 1e100, zero=True)
+        real_number("l1_ratio", self.l1_ratio, 1, zero=True)
         if self.firth and (self.penalty != 0 or self.descends):
             raise LeastwiseError(
                 "Firth's method is a penalty of its own, and is solved exactly. Leave out "
@@ -122,10 +119,6 @@ class Logistic(Model):
         else:
             penalty = float(self.penalty)
         return path.at(penalty), penalty, curve
-
-
-def _within(value: Any, most: float) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) <= most
 
 
 def _usable(rows: Rows, found: Estimates) -> LogOdds:

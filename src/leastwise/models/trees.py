@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from leastwise.data.dataset import Batch, Dataset
 from leastwise.data.folds import Folds, Places
 from leastwise.data.table import Array
-from leastwise.errors import LeastwiseError, whole_number
+from leastwise.errors import whole_number
 from leastwise.models.base import Model
 from leastwise.models.fitted import Fit
 from leastwise.models.forest import Forest, Inputs
 from leastwise.models.scores import require_classes, unseen_chances
+from leastwise.models.settings import real_number
 from leastwise.results.classes import Importance
 from leastwise.solvers.boosting import MOST_ROUNDS, Growth, binned, boost, read_trees
 from leastwise.solvers.lightgbm import Sample, library
@@ -65,9 +66,8 @@ class Trees(Model):
         ):
             if getattr(self, name) is not None:
                 whole_number(name, getattr(self, name), least, most)
-        rate: Any = self.rate
-        if rate is not None and (isinstance(rate, str) or not 0 < rate <= 1):
-            raise LeastwiseError(f"rate must lie above 0 and up to 1, not {rate!r}.")
+        if self.rate is not None:
+            real_number("rate", self.rate, 1)
 
     def check(self, data: Dataset) -> None:
         super().check(data)

@@ -9,10 +9,16 @@ from leastwise.results.fit import Coefficient
 
 
 @dataclass(frozen=True)
-class Odds(Coefficient):
-    """A coefficient on the log odds of the class `outcome`, with its exponential and interval."""
+class ClassCoefficient(Coefficient):
+    """A coefficient in the score of the class `outcome`."""
 
     outcome: str = ""
+
+
+@dataclass(frozen=True)
+class Odds(ClassCoefficient):
+    """A coefficient on the log odds, with its exponential, and that of its interval."""
+
     odds_ratio: float = math.nan
     odds_low: float = math.nan
     odds_high: float = math.nan

@@ -9,7 +9,7 @@ import numpy as np
 
 from leastwise.data.table import Array
 from leastwise.engine import progress
-from leastwise.engine.threads import in_pool, map_in_order, thread_count
+from leastwise.engine.threads import in_pool, map_in_order, stop_if_abandoned, thread_count
 from leastwise.solvers.lightgbm import Booster, Sample
 
 MOST_ROUNDS = 2_000
@@ -137,6 +137,7 @@ def boost(
         floor, kept = 1e-9 * least, [0] * len(boosters)
         advance = stack.enter_context(progress.task("Growing trees", rounds, "rounds"))
         for done in range(1, (MOST_ROUNDS if rounds is None else rounds) + 1):
+            stop_if_abandoned()
             for booster in boosters:
                 booster.grow()
             advance(1)

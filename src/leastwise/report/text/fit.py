@@ -7,7 +7,7 @@ from importlib import import_module
 from leastwise.errors import counted, listing
 from leastwise.report.text.layout import number, paragraph, section, table
 from leastwise.results.base import Result
-from leastwise.results.classes import Odds
+from leastwise.results.classes import ClassCoefficient, Odds
 from leastwise.results.fit import Coefficient, FitReport
 
 _LABELS = {
@@ -89,9 +89,12 @@ def p_value(value: float) -> str:
 
 
 def _coefficients(fit: FitReport) -> list[str]:
-    shown = fit.coefficients[:_MOST]
+    sparse = "selected" in fit.details
+    kept = [c for c in fit.coefficients if c.estimate or not sparse or c.term == "intercept"]
+    zeros, shown = len(fit.coefficients) - len(kept), kept[:_MOST]
+    at_zero = [f"  and {counted(zeros, 'term')} at zero"] * (zeros > 0)
     if not shown:
-        return []
+        return at_zero
     only_mean = [c.term for c in shown] == ["intercept"] and fit.model == "linear"
     names = ["mean"] if only_mean else [c.term for c in shown]
     columns = [["", *names], ["estimate", *(number(c.estimate) for c in shown)]]
@@ -105,22 +108,36 @@ def _coefficients(fit: FitReport) -> list[str]:
             ["p", *(p_value(c.p_value) for c in shown)],
         ]
     columns += _ratios_and_intervals(shown, tested=len(columns) > 2)
+    # Odds ratios leave no room for z, which adds nothing to the estimate and its error.
+    columns = [column for column in columns if column[0] != "z" or len(columns) < 8]
     rows = list(zip(*columns, strict=True))
-    outcomes = [c.outcome for c in shown if isinstance(c, Odds)]
+    outcomes = [c.outcome for c in shown if isinstance(c, ClassCoefficient)]
     if len(set(outcomes)) > 1:
         rows[1:] = _under_headings(rows[1:], outcomes)
     lines = table(rows, "<" + ">" * (len(columns) - 1))
-    hidden = len(fit.coefficients) - len(shown)
-    return lines + [f"  and {hidden:,} more, which --json lists"] * (hidden > 0)
+    hidden = len(kept) - len(shown)
+    return lines + [f"  and {hidden:,} more, which --json lists"] * (hidden > 0) + at_zero
 
 
 def _ratios_and_intervals(shown: Sequence[Coefficient], tested: bool) -> list[list[str]]:
     """The last columns. An odds ratio is followed by its own interval, not the estimate's."""
     odds = [c for c in shown if isinstance(c, Odds)]
-    ratios = [["odds ratio", *(number(c.odds_ratio, 3) for c in odds)]] if odds else []
-    ends = [(c.odds_low, c.odds_high) for c in odds] or [(c.low, c.high) for c in shown]
-    lows, highs = ([number(x, 3) for x in end] for end in zip(*ends, strict=True))
-    return ratios + [["95% from", *lows], ["to", *highs]] * tested
+    if odds:
+        names, rows = ["odds ratio", "95% from", "to"], map(_ratio_cells, odds)
+        return [list(column) for column in zip(names, *rows, strict=True)][: 3 if tested else 1]
+    lows, highs = (number(c.low, 3) for c in shown), (number(c.high, 3) for c in shown)
+    return [["95% from", *lows], ["to", *highs]] * tested
+
+
+def _ratio_cells(c: Odds) -> list[str]:
+    if c.term == "intercept":
+        return ["", "", ""]
+    # Near 1, the first digits say nothing.
+    digits = 5 if abs(c.estimate) < 0.01 else 4 if abs(c.estimate) < 0.1 else 3
+    return [
+        f"{x:.0e}" if x > 1e5 or 0 < x < 1e-3 else number(x, digits - (x < 1))
+        for x in (c.odds_ratio, c.odds_low, c.odds_high)
+    ]
 
 
 def _under_headings(rows: list[tuple[str, ...]], headings: list[str]) -> Iterator[tuple[str, ...]]:

@@ -1,0 +1,170 @@
+"""Rows that are copies of others, told from those that agree by chance, and folds for them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from leastwise.data.dataset import Batch, Dataset
+from leastwise.data.folds import Folds, Groups, grouped, keys
+from leastwise.data.selection import positions, select
+from leastwise.data.subsets import PerRow
+from leastwise.data.table import Array, Block
+from leastwise.diagnosis.excerpt import excerpt
+from leastwise.validation.losses import Units
+from leastwise.validation.plan import Plan
+
+#: What the description of folds says when they are made here.
+TOGETHER = "repeated rows"
+#: Fewer copies than this share of the rows change no figure that matters.
+_MATERIAL = 0.02
+#: Of a larger table, a sample of the distinct rows is examined, each with all its copies.
+_MOST_ROWS, _MOST_VALUES = 50_000, 500_000
+_GLANCE, _BUCKETS = 1_000, 4_096
+
+
+class Repeats(NamedTuple):
+    """How many rows repeat an earlier one, whether that is `estimated`, and one such pair."""
+
+    rows: int
+    estimated: bool
+    pair: tuple[int, int]
+
+
+_known: WeakKeyDictionary[Dataset, Repeats | None] = WeakKeyDictionary()
+
+
+def repeats(data: Dataset) -> Repeats | None:
+    """The copies among the rows, where they are many, and many more than chance would make."""
+    if data not in _known:
+        _known[data] = _count(data) if data.design.columns else None
+    return _known[data]
+
+
+def folds_for_repeats(data: Dataset, plan: Plan) -> Plan | None:
+    """Shuffled folds made anew, so that no row is validated by a model that saw its copy."""
+    if not plan.rounds or not plan.rounds[0].description.endswith(
+        ("shuffled folds", "stratified folds")
+    ):
+        return None
+    found, count = repeats(data), plan.rounds[0].count
+    if found is None or data.rows - found.rows < count:
+        return None
+    key, streams = _row_key(_names(data)), range(len(plan.rounds))
+    if data.rows > _MOST_ROWS:
+        rounds = [_scattered(key, count, plan.seed, stream) for stream in streams]
+        units = Units(lambda batch: (key(batch) % _BUCKETS).astype(np.intp), _BUCKETS)
+    else:
+        rounds = [grouped(data, key, TOGETHER, count, plan.seed, stream) for stream in streams]
+        groups = Groups.of(data, key)
+        units = Units(groups.lookup(key, np.arange(len(groups.keys))), len(groups.keys))
+    return replace(plan, rounds=tuple(rounds), units=units)
+
+
+def _scattered(key: PerRow, count: int, seed: int, stream: int) -> Folds:
+    """Folds that follow from a row's values alone, so that no list of the groups is held."""
+    salt = np.random.default_rng([seed, stream]).integers(2**63, dtype=np.uint64)
+
+    def place(batch: Batch) -> Array:
+        places: Array = (_mixed(key(batch) + salt) >> 11) * (count / 2**53)
+        return places
+
+    return Folds(
+        f"{count} folds that keep {TOGETHER} together",
+        lambda batch: np.minimum(place(batch).astype(np.intp), count - 1),
+        lambda batch: place(batch) % 1,
+        ~np.eye(count, dtype=bool),
+    )
+
+
+def _names(data: Dataset) -> list[str]:
+    """The predictors, then the targets."""
+    return [*data.design.columns, *data.design.target_columns]
+
+
+def _mixed(bits: Array) -> Array:
+    for shift, odd in ((32, 0x9E3779B97F4A7C15), (29, 0xD6E8FEB86659FD93)):
+        bits = (bits ^ (bits >> shift)) * np.uint64(odd)
+    return bits ^ (bits >> 32)
+
+
+def _hashes(block: Block, names: Sequence[str]) -> Array:
+    """A hash of each cell, as columns by rows. Their sum down the columns is a row's hash."""
+    cells = np.array([keys(block, name) for name in names], float)
+    cells += 0.0  # which makes -0 into 0
+    cells[cells != cells] = np.nan
+    return _mixed(cells.view(np.uint64) + _mixed(np.arange(len(names), dtype=np.uint64))[:, None])
+
+
+def _row_key(names: Sequence[str]) -> PerRow:
+    return lambda batch: _hashes(batch.block, names).sum(axis=0)
+
+
+def _pairs(hashes: Array, copies: Array | None = None) -> float:
+    """How many pairs of rows agree, where each hash stands for some `copies`."""
+    sizes = np.bincount(np.unique(hashes, return_inverse=True)[1], copies)
+    return float(sizes @ (sizes - 1.0)) / 2
+
+
+def _agreement(hashes: Array, copies: Array | None = None) -> float:
+    """The chance that two rows agree."""
+    rows = len(hashes) if copies is None else float(copies.sum())
+    return _pairs(hashes, copies) / max(rows * (rows - 1) / 2, 1)
+
+
+def _telling(data: Dataset, names: list[str]) -> list[str]:
+    """The most varied columns: enough of them that rows which agree in these are likely copies."""
+    cells = _hashes(excerpt(data, _GLANCE).block, names)
+    chances = np.array([max(_agreement(column), 1 / _GLANCE) for column in cells])
+    order = np.argsort(chances, kind="stable")
+    return [names[at] for at in order[: 1 + np.count_nonzero(np.cumprod(chances[order]) > 2e-9)]]
+
+
+def _count(data: Dataset) -> Repeats | None:
+    names = _names(data)
+    share = min(1, max(5_000, min(_MOST_ROWS, _MOST_VALUES // len(names))) / data.rows)
+    sieve = _row_key(_telling(data, names)) if share < 1 else None
+
+    def distinct(batch: Batch) -> tuple[list[Array], ...]:
+        block = batch.block
+        if sieve:
+            block = select(block, np.flatnonzero(sieve(batch) < share * 2**64))
+        cells = _hashes(block, names)
+        hashes = cells.sum(axis=0)
+        _, first, copies = np.unique(hashes, return_index=True, return_counts=True)
+        last = np.argsort(hashes, kind="stable")[np.cumsum(copies) - 1]
+        return [cells.T[first]], [copies], [positions(block)[first]], [positions(block)[last]]
+
+    cells, copies, firsts, lasts = map(np.concatenate, data.summarise(distinct, "Checking"))
+    _, first, codes = np.unique(cells.sum(axis=1), return_index=True, return_inverse=True)
+    cells, copies = cells[first], np.bincount(codes, copies)
+    extra = copies.sum() - len(copies)
+    if extra < max(3, _MATERIAL * copies.sum()):
+        return None
+    pairs = float(copies @ (copies - 1)) / 2
+    if pairs < 3 * _by_chance(cells, copies, len(data.design.columns), share) + 3:
+        return None
+    earliest = int(np.argmin(np.where(copies > 1, firsts[first], np.inf)))
+    pair = int(firsts[first][earliest]), int(lasts[codes == earliest].max())
+    return Repeats(round(extra / copies.sum() * data.rows), share < 1, pair)
+
+
+def _by_chance(cells: Array, copies: Array, predictors: int, share: float) -> float:
+    """The pairs of equal rows to expect if none was copied, given distinct rows by columns.
+
+    Where rows agree by chance, many more agree in all columns but one, however the columns depend
+    on each other. Only where the predictors fix the target can that fail, and then it is enough
+    that they have few values between them.
+    """
+    whole, equal, rows = cells.sum(axis=1), float(copies @ (copies - 1)) / 2, copies.sum()
+    near = 0.0
+    for column in cells.T:
+        if 0 < (chance := _agreement(column)) < 1:
+            near += (_pairs(whole - column, copies) - equal) * chance / (1 - chance)
+    inputs = cells[:, :predictors]
+    alike = rows * (rows - 1) / 2 * np.prod([_agreement(column, copies) for column in inputs.T])
+    differing = _pairs(inputs.sum(axis=1), copies) - equal
+    # A sample keeps a pair of equal rows with its share, and any other pair with the square of it.
+    return float(max(near, alike - differing)) / share if len(copies) > 1 else np.inf

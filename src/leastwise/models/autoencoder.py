@@ -1,7 +1,7 @@
 """The autoencoder: a network that learns to give back its own inputs through a narrow layer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,15 +58,15 @@ class AutoencoderFit(Fit):
 
     def encode(self, data: Any) -> Array:
         """Each row's code: rows by the units of the narrowest layer."""
-        return np.asarray(self.apply(data, self._own.encode))
+        return self.apply(data, self._own.encode)
 
     def reconstruct(self, data: Any) -> Array:
         """Each row as its code gives it back, in its own units: rows by `terms`."""
-        return np.asarray(self.apply(data, self._own.reconstruct))
+        return self.apply(data, self._own.reconstruct)
 
     def reconstruction_error(self, data: Any) -> Array:
         """Each row's mean squared error over the scaled columns."""
-        return np.asarray(self.apply(data, self._own.predict))
+        return self.apply(data, self._own.predict)
 
 
 class _Worst(NamedTuple):
@@ -148,7 +148,7 @@ class Autoencoder(Layered):
                 f"The code has room for all of {counted(data.design.width, 'column')}, so rows can "
                 "simply be copied. Make a layer of --hidden narrower."
             )
-        fit = self.report(
+        return self.report(
             data,
             predictor,
             scoring=False,
@@ -156,8 +156,8 @@ class Autoencoder(Layered):
             statistics={"mse": error},
             details=details | ({"restarts": losses} if losses else {}),
             notes=notes,
+            specification=without_rows(self),
         )
-        return replace(fit, specification=without_rows(self))
 
 
 def _review(data: Dataset, predictor: Reconstructor, most: int) -> tuple[float, Unusual]:

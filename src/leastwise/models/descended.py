@@ -116,8 +116,12 @@ class Descended(Model):
         details: dict[str, Any] = {"history": history}
         coefficients: tuple[Coefficient, ...]
         if design.classes:
-            if len(estimates) > 1 and "penalty" not in statistics:
-                estimates = estimates[1:] - estimates[0]
+            if len(estimates) > 1:
+                # Only differences between scores matter. A penalty prefers those that sum to 0.
+                penalised = "penalty" in statistics
+                estimates = (
+                    estimates - estimates.mean(0) if penalised else estimates[1:] - estimates[0]
+                )
             coefficients = odds(design, estimates)
             notes.insert(0, meaning(design, len(estimates)))
         else:
@@ -126,7 +130,7 @@ class Descended(Model):
             if design.width == 1 and design.intercept and space.kept[0]:
                 details["path"] = _path(space, run)
         errors = _known_errors(space, run, history)
-        fit = self.report(
+        return self.report(
             data,
             space.predictor(run),
             scoring=not errors,
@@ -135,8 +139,8 @@ class Descended(Model):
             details=details,
             findings=tuple(_unfinished(run, history)),
             notes=notes,
+            specification=without_rows(self.model),
         )
-        return replace(fit, specification=without_rows(self.model))
 
 
 class _Space:
@@ -171,7 +175,7 @@ class _Space:
 
     def descend(self, solver: Descent, loss: str, quantile: float, delta: float | None) -> Run:
         design = self.data.design
-        goal = goal_of(loss, design, self.scales, quantile, delta)
+        goal = goal_of(loss, self.data, self.scales, quantile, delta)
         # With no intercept the scores must start at a prediction of 0, wherever the centre is.
         offset = 0.0 if design.intercept else float(-goal.centre[0] / goal.unit[0])
         objective = LinearObjective(
@@ -213,10 +217,11 @@ class _Space:
     def robust_spread(self) -> float:
         """The median size of the residuals of a fit to the absolute loss, as a normal SD."""
         run = self.descend(Descent(batch=128 if self.hold else None), "absolute", 0.5, None)
-        (columns, target, _), goal, weights = run.sample, run.objective.goal, run.state.weights
-        scores = ((columns - self.centre) * self.inverse) @ weights[:-1] + weights[-1]
-        sizes = np.abs(target[:, 0] - goal.centre - goal.unit * scores)
-        return float(max(np.median(sizes) / 0.6745, 0.01 * sizes.mean(), 1e-12 * goal.unit[0]))
+        assert isinstance(run.objective, LinearObjective)
+        sizes = np.abs(np.subtract(*run.objective.standardised(run.sample, run.state.weights)))
+        # Where most rows are fitted exactly, the median says nothing of the others.
+        spread = max(np.median(sizes) / 0.6745, 1e-6 * sizes.mean(), 1e-12)
+        return float(spread * run.objective.goal.unit[0])
 
 
 def _known_errors(space: _Space, run: Run, history: History) -> dict[str, float]:
@@ -259,6 +264,13 @@ def _unfinished(run: Run, history: History) -> Iterator[Finding]:
             (),
             "The columns separate the classes, so no finite estimate exists: the coefficients "
             "only grow with the epochs. A penalty (--penalty cv) keeps them finite.",
+        )
+    elif history.loss == "squared_log" and (run.exact or run.means[-1]).error_rate:
+        yield Finding(
+            "convergence",
+            (),
+            "Some predictions are -1 or less, where the squared-log loss is undefined. Raise "
+            "--epochs, or fit log1p of the target with a formula, which keeps them above -1.",
         )
     elif history.converged is False and run.remaining > _SHORTFALL:
         own = ", or leave the rate out to have it chosen" if run.solver.rate else ""

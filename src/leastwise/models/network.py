@@ -1,6 +1,6 @@
 """The multilayer perceptron."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -62,7 +62,7 @@ class Network(Layered):
     def _trained(self, data: Dataset) -> tuple[Propagated, Run, tuple[float, ...]]:
         rows, design = split(data, self.solver), data.design
         scales = scaling(rows[0])
-        goal = goal_of(loss_name(self.loss, design), design, scales, self.quantile, self.delta)
+        goal = goal_of(loss_name(self.loss, design), rows[0], scales, self.quantile, self.delta)
         sizes = design.width, *self.hidden, goal.scores
         activations = *[self.activation] * len(self.hidden), "linear"
         layers, run, losses = self._descend(rows, scales, goal, sizes, activations)
@@ -79,5 +79,5 @@ class Network(Layered):
         if len(data.design.targets) > 1:
             notes.append("The history's losses are those of the standardised targets.")
         details: dict[str, Any] = {"history": history} | ({"restarts": losses} if losses else {})
-        fit = self.report(data, predictor, details=details, notes=notes)
-        return replace(fit, specification=without_rows(self))
+        kept = without_rows(self)
+        return self.report(data, predictor, details=details, notes=notes, specification=kept)

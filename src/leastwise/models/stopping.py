@@ -14,7 +14,7 @@ from leastwise.solvers.descent import Descent
 from leastwise.validation.plan import lock_away
 
 #: Fewer rows cannot spare any, unless the user says so.
-_LEAST_ROWS = 100
+_LEAST_ROWS = 50
 
 
 def require_descent(solver: Any) -> None:

@@ -14,7 +14,7 @@ from leastwise.engine.compiled import kernel
 from leastwise.losses import logistic
 from leastwise.solvers import tiles
 from leastwise.solvers.activations import LINEAR, RELU, SIGMOID, TANH, tanh
-from leastwise.solvers.epochs import Means, Plan
+from leastwise.solvers.epochs import Standing
 from leastwise.solvers.goal import Goal, of_classes, of_score
 from leastwise.solvers.prefetch import prefetch
 from leastwise.solvers.stepping import ADAM, GRADIENT, LOSS, Pace, State, update
@@ -98,14 +98,15 @@ class NetworkObjective:
             window, order, state, pace, self.goal, self.centre, self.inverse, layout, *work
         )
 
-    def automatic(self, plan: Plan) -> tuple[float, float, float]:
+    def automatic(self, pace: Pace, now: Standing) -> Pace:
         """Wider layers add up more moves, and smaller batches are noisier: both need less."""
-        width, noise = max(64, *self.sizes[:-1]), math.sqrt(min(plan.batch, 512) / 128)
-        if plan.method == ADAM:
-            return 0.01 * math.sqrt(64 / width) * noise, 1e-8, 0.0
-        return 0.05 * 64 / width * min(1.0, noise**2 * 4) * math.sqrt(1 - plan.momentum), 0.0, 0.0
+        width, noise = max(64, *self.sizes[:-1]), math.sqrt(min(pace.batch, 512) / 128)
+        if pace.method == ADAM:
+            return pace._replace(rate=0.01 * math.sqrt(64 / width) * noise)
+        rate = 0.2 * math.sqrt(64 / width * (1 - pace.momentum)) * min(1.0, noise**1.5)
+        return pace._replace(rate=rate, clip=1 / min(1.0, noise))
 
-    def remaining(self, gradient: Array, means: Means, first: Means) -> float:
+    def remaining(self, gradient: Array, now: Standing) -> float:
         return math.nan
 
 

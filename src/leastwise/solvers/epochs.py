@@ -12,7 +12,7 @@ from leastwise.data.feed import Feed, Window
 from leastwise.data.table import Array
 from leastwise.engine import progress
 from leastwise.engine.loop import merge
-from leastwise.engine.threads import map_in_order
+from leastwise.engine.threads import map_in_order, stop_if_abandoned
 from leastwise.errors import LeastwiseError
 from leastwise.results.history import History, Stop
 from leastwise.solvers.descent import METHODS, Descent
@@ -41,15 +41,15 @@ class Means(NamedTuple):
         return Means(*(total / weight for total in totals))
 
 
-class Plan(NamedTuple):
-    """What an automatic rate must suit: a cycle's steps, and the means at the start and of late."""
+class Standing(NamedTuple):
+    """A run before an epoch: its cycle's steps, the share of those taken, and how it is doing."""
 
-    method: int
-    batch: int
     steps: int
-    momentum: float
+    elapsed: float
     first: Means
     latest: Means
+    sample: Window
+    weights: Array
 
 
 class Objective(Protocol):
@@ -67,11 +67,11 @@ class Objective(Protocol):
         """Step through some rows. Returns their weight, then the weighted sums of `Means`."""
         ...
 
-    def automatic(self, plan: Plan) -> tuple[float, float, float]:
-        """A rate, Adam's epsilon, and the guard of `Pace` at that rate."""
+    def automatic(self, pace: Pace, now: Standing) -> Pace:
+        """A pace with a rate, and its safeguards, that suits the run as it stands."""
         ...
 
-    def remaining(self, gradient: Array, means: Means, first: Means) -> float:
+    def remaining(self, gradient: Array, now: Standing) -> float:
         """About what share of the loss the best weights would remove."""
         ...
 
@@ -197,16 +197,15 @@ class Run:
         usual = min(0.9, max(0.5, 1 - 40 / steps))
         momentum = 0.0 if method == PLAIN else usual if solver.momentum is None else solver.momentum
         share = self.rows / (self.weight * self.batch)
+        steady = Pace(method, self.batch, share, float(solver.rate or 0), momentum=float(momentum))
         for age in range(length):
-            latest = self.means[-1] if self.means else self.first
-            rate, epsilon, guard = solver.rate, 1e-8, 0.0
-            if rate is None:
-                plan = Plan(method, self.batch, steps, momentum, self.first, latest)
-                rate, epsilon, guard = self.objective.automatic(plan)
+            pace = steady._replace(taken=len(self.means) * self.steps)
+            if solver.rate is None:
+                latest = self.means[-1] if self.means else self.first
+                pace = self.objective.automatic(pace, self._standing(latest, steps, age / length))
             start, end = (damping * factor for factor in self._schedule(age, length))
-            fall, taken = rate * (start - end) / self.steps, len(self.means) * self.steps
-            floats = map(float, (momentum, epsilon, guard * start))
-            pace = Pace(method, self.batch, share, float(rate * start), float(fall), taken, *floats)
+            fall = pace.rate * (start - end) / self.steps
+            pace = pace._replace(rate=pace.rate * start, fall=fall, guard=pace.guard * start)
             self.rates.append(pace.rate)
             self._record(self._full_step(pace) if self.steps == 1 else self._epoch(pace, stream))
             if solver.patience and self.best.waited >= solver.patience:
@@ -242,6 +241,7 @@ class Run:
             else:
                 found = self.objective.run(window, order, self.state, pace)
             sums += found
+            stop_if_abandoned()
             steps = -(-len(order) // self.batch)
             pace = pace._replace(
                 rate=max(0.0, pace.rate - steps * pace.fall), taken=pace.taken + steps
@@ -263,6 +263,7 @@ class Run:
         return means
 
     def _record(self, means: Means) -> None:
+        stop_if_abandoned()
         self.means.append(means)
         self.exact = self.exact if self.stopped == "converged" else None
         weights = self.state.weights
@@ -280,6 +281,9 @@ class Run:
         sums, gradient = feed.summarise(partial(measured, self.objective, self.state, pace))
         return Means.of(sums), gradient
 
+    def _standing(self, latest: Means, steps: int = 0, elapsed: float = 1.0) -> Standing:
+        return Standing(steps, elapsed, self.first, latest, self.sample, self.state.weights)
+
     def _sampled(self) -> Means:
         pace = Pace(LOSS, self.batch, 0.0)
         return Means.of(measured(self.objective, self.state, pace, self.sample)[0])
@@ -291,7 +295,7 @@ class Run:
     def _judge(self, means: Means, gradient: Array) -> None:
         self.exact = means
         whole = gradient + self.state.decay * self.state.weights
-        self.remaining = self.objective.remaining(whole, means, self.first)
+        self.remaining = self.objective.remaining(whole, self._standing(means))
 
     def _divergence(self) -> LeastwiseError:
         rate = self.solver.rate or self.rates[0]

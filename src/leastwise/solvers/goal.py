@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from leastwise.data.dataset import Dataset
 from leastwise.data.design import Design
+from leastwise.data.feed import Feed
 from leastwise.data.scaling import Scaling
 from leastwise.data.table import Array
 from leastwise.engine.compiled import kernel
@@ -85,16 +87,16 @@ def check_parameters(name: str, quantile: float, delta: float | None) -> None:
 
 
 def goal_of(
-    name: str, design: Design, scales: Scaling, quantile: float = 0.5, delta: float | None = None
+    name: str, data: Dataset, scales: Scaling, quantile: float = 0.5, delta: float | None = None
 ) -> Goal:
     """The goal for a loss. Huber's delta is by default the target's scale."""
-    code = choice.CODES.get(name, choice.LOGISTIC)
+    design, code = data.design, choice.CODES.get(name, choice.LOGISTIC)
     if design.classes:
         return Goal(code, 0.0, len(design.classes), np.zeros(1), np.ones(1))
     centre, unit = scales.target_centre, scales.target_scale
     if code == choice.SQUARED_LOG:
         # This loss depends on ratios of 1 + y, which only such a change of units keeps.
-        centre = centre if design.intercept else unit
+        centre = np.expm1(np.log1p(Feed(data, hold=False).sample(2048).target).mean(axis=0))
         unit = 1 + centre
     if delta and len(unit) > 1:
         raise LeastwiseError("One delta cannot serve several targets: leave it out.")
@@ -105,7 +107,7 @@ def goal_of(
 def of_score(
     code: int, parameter: float, classes: int, actual: float, raw: float
 ) -> tuple[float, float, float]:
-    """The loss at one score, its slope, and 1 if a class is mistaken."""
+    """The loss at one score, its slope, and 1 for a wrong class or an undefined loss."""
     at, chain = raw, 1.0
     if classes and code == choice.SQUARED:
         at = logistic.probability(raw)
@@ -117,7 +119,8 @@ def of_score(
     slope = choice.derivatives(code, actual, at, parameter)[0] * chain
     if code == choice.SQUARED_LOG:
         value += slope * (raw - at)
-    return value, slope, 1.0 if classes and (raw > 0) != (actual > 0) else 0.0
+    mistaken = (raw > 0) != (actual > 0) if classes else code == choice.SQUARED_LOG and raw <= -1
+    return value, slope, 1.0 * mistaken
 
 
 @kernel("contract")

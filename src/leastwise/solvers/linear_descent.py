@@ -9,7 +9,7 @@ from leastwise.data.feed import Window
 from leastwise.data.table import Array
 from leastwise.engine.compiled import kernel
 from leastwise.losses import choice
-from leastwise.solvers.epochs import Means, Plan
+from leastwise.solvers.epochs import Means, Standing
 from leastwise.solvers.goal import Goal, of_classes, of_score
 from leastwise.solvers.prefetch import prefetch
 from leastwise.solvers.stepping import ADAM, GRADIENT, LOSS, PLAIN, Pace, State, update
@@ -46,42 +46,62 @@ class LinearObjective:
         fixed = self.centre, self.inverse, self.constant, self.offset
         return _steps(window, order, state, pace, self.goal, *fixed)
 
-    def automatic(self, plan: Plan) -> tuple[float, float, float]:
+    def standardised(self, window: Window, weights: Array) -> tuple[Array, Array]:
+        """Some rows' numeric targets and their scores, in the goal's units."""
+        slopes = weights[:-1] * self.inverse
+        scores = (window.columns - self.centre) @ slopes + self.constant * weights[-1] + self.offset
+        return (window.target[:, 0] - self.goal.centre) / self.goal.unit, scores
+
+    def automatic(self, pace: Pace, now: Standing) -> Pace:
         """The largest rate that is stable for such batches, or less where there are many steps."""
-        curvature = self._curvature(plan.latest, plan.first)
-        noise = len(self.inverse) / plan.batch * (plan.batch < self.rows)
+        curvature, noise = self._curvature(now), len(self.inverse) / pace.batch
+        noise *= pace.batch < self.rows
         rate = 1 / (curvature * (self.largest + noise) + self.stiffest_decay)
         if self.smallest and noise:
-            rate = min(rate, _REACH / (curvature * self.smallest * plan.steps))
-        guard = rate * curvature
-        if plan.method != ADAM:
-            return rate * (1 - plan.momentum * bool(noise)), 0.0, guard
+            rate = min(rate, _REACH / (curvature * self.smallest * now.steps))
+        pace = pace._replace(guard=rate)
+        if self.goal.code == choice.SQUARED_LOG and not noise:
+            # This loss is far steeper near -1 than on average, and a full batch has no guard.
+            pace = pace._replace(clip=0.1 / rate)
+        if pace.method != ADAM:
+            return pace._replace(rate=rate * (1 - pace.momentum * bool(noise)))
         # With this epsilon, Adam's step shrinks with the gradient, and so stays stable.
-        epsilon = math.sqrt((plan.first.slope_square or 1.0) / min(plan.batch, 4))
-        return rate * epsilon, epsilon, guard
+        epsilon = math.sqrt((now.first.slope_square or 1.0) / min(pace.batch, 4))
+        return pace._replace(rate=rate * epsilon, epsilon=epsilon)
 
-    def remaining(self, gradient: Array, means: Means, first: Means) -> float:
+    def remaining(self, gradient: Array, now: Standing) -> float:
         """Newton's estimate of the fall, g' g / (2 curvature), in whitened coordinates."""
         assert self.whitener is not None
-        slopes = gradient.reshape(self.goal.scores, -1)
+        code, loss, slopes = self.goal.code, now.latest.loss, gradient.reshape(self.goal.scores, -1)
         square = np.sum((slopes[:, :-1] @ self.whitener) ** 2) + np.sum(slopes[:, -1] ** 2)
-        fall = min(means.loss, float(square) / (2 * self._curvature(means, first)))
-        share = fall / (means.loss + 1e-6 * first.loss or 1.0)
+        # A few steep rows must not hide how flat the squared-log loss is for the rest.
+        curvature = 2.0 if code == choice.SQUARED_LOG else self._curvature(now)
+        share = min(loss, float(square) / (2 * curvature)) / (loss + 1e-6 * now.first.loss or 1.0)
         # At a kinked loss's minimum, as many rows as weights sit on the kink, with any slope.
-        kinked = self.goal.code in (choice.ABSOLUTE, choice.PINBALL)
-        return max(0.0, share - kinked * min(0.01, 2 * (len(gradient) / self.rows) ** 2))
+        if code in (choice.ABSOLUTE, choice.PINBALL):
+            # That excuses a run at its end, but is no reason to stop full batches early.
+            return max(1e-6 * share, share - min(0.01, 2 * (len(gradient) / self.rows) ** 2))
+        return share
 
-    def _curvature(self, means: Means, first: Means) -> float:
-        """That of the parabola with the loss's mean value and mean squared slope.
+    def _curvature(self, now: Standing) -> float:
+        """The loss's curvature in a score. For a kinked loss, it grows as the errors shrink."""
+        goal, curvature = self.goal, _parabola(now.latest)
+        if goal.classes:
+            return max(curvature, _parabola(now.first) / 30)
+        if goal.code in (choice.SQUARED, choice.SQUARED_LOG):
+            return max(curvature, 2.0)
+        # Outliers swell the mean loss. A cycle starts from that, and ends from the median's.
+        losses = choice.value(
+            goal.code, *self.standardised(now.sample, now.weights), goal.parameter
+        )
+        typical = max(2 * float(np.median(losses)), 1e-9 * now.latest.loss, 1e-300)
+        curvature *= max(1.0, now.latest.loss / typical) ** min(1.0, 1.5 * now.elapsed)
+        return min(curvature, 1.0) if goal.code == choice.HUBER else curvature
 
-        It is exact for the squared loss, and gives the others a rate in proportion to the errors.
-        """
-        if not (means.loss and means.slope_square):
-            return 2.0
-        curvature = means.slope_square / (2 * means.loss)
-        if self.goal.classes and means is not first:
-            return max(curvature, self._curvature(first, first) / 30)
-        return curvature
+
+def _parabola(means: Means) -> float:
+    """The curvature of the squared loss that has this mean value and mean squared slope."""
+    return means.slope_square / (2 * means.loss) if means.loss and means.slope_square else 2.0
 
 
 @kernel("reassoc", "contract")
@@ -134,12 +154,15 @@ def _steps(
             mistakes + weight * mistake,
         )
         share = weight * pace.share
-        if pace.guard * share * norm > 1:
-            share = 1 / (pace.guard * norm)
+        square = 0.0
+        for k in range(count):
+            square += scores[k] * scores[k]
+        squares += weight * square
+        if pace.guard * share * norm * square > 2 * loss > 0:
+            share = 2 * loss / (pace.guard * norm * square)
         rate = pace.rate - step * pace.fall
         for k in range(count):
             start, slope = np.uint64(k) * size, scores[k] * share
-            squares += weight * scores[k] * scores[k]
             if at_once:
                 for i in range(size):
                     at = start + i

@@ -16,8 +16,9 @@ class Pace(NamedTuple):
     """How to step through some rows.
 
     `share` turns a row's weight into its share of a batch. The rate starts at `rate`, and falls by
-    `fall` in each step. `taken` counts earlier steps. `guard` is the rate times the curvature of
-    the loss, where a row is to be kept from overshooting its own target, and else 0.
+    `fall` in each step. `taken` counts earlier steps. Two safeguards are off at 0: a row's pull is
+    cut where a plain step at the rate `guard` would overshoot its own target, and a gradient longer
+    than `clip` is shortened to that.
     """
 
     method: int
@@ -27,8 +28,9 @@ class Pace(NamedTuple):
     fall: float = 0.0
     taken: int = 0
     momentum: float = 0.0
-    epsilon: float = 0.0
+    epsilon: float = 1e-8
     guard: float = 0.0
+    clip: float = 0.0
 
 
 class State(NamedTuple):
@@ -55,7 +57,7 @@ def _flushed(value: float, least: float) -> float:
     return value - value if abs(value) < least else value
 
 
-@kernel("contract")
+@kernel("contract", "reassoc")
 def update(state: State, pace: Pace, step: int) -> None:
     """Take one of a pace's steps along the gradient, and clear the gradient."""
     weights, gradient, decay, velocity, square = state
@@ -68,9 +70,12 @@ def update(state: State, pace: Pace, step: int) -> None:
         rate, epsilon = rate * warmed / (1 - pace.momentum**count), epsilon * warmed
         fresh = 1 - pace.momentum
     stride, floor, new = real(rate), real(epsilon), real(fresh)
-    adaptive = pace.method == ADAM
+    adaptive, length = pace.method == ADAM, real(0)
+    for at in range(len(weights) if pace.clip else 0):
+        length += gradient[at] * gradient[at]
+    cut = real(pace.clip / np.sqrt(length) if length > pace.clip**2 else 1.0)
     for at in range(len(weights)):
-        slope = _flushed(gradient[at] + decay[at] * weights[at], least)
+        slope = _flushed(cut * gradient[at] + decay[at] * weights[at], least)
         gradient[at] = 0
         move = velocity[at] = _flushed(kept * velocity[at] + new * slope, least)
         if adaptive:

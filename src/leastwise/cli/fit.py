@@ -1,14 +1,17 @@
 """`leastwise fit`."""
 
+import os
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Option
 
-from leastwise.cli.columns import ColumnFlags
+from leastwise.cli.columns import ColumnFlags, split
 from leastwise.cli.flags import grouped
 from leastwise.cli.models import ModelFlags
 from leastwise.cli.reading import Files, Reading
 from leastwise.cli.showing import Showing
+from leastwise.errors import LeastwiseError
 
 
 @grouped
@@ -21,6 +24,24 @@ def command(
     save: Annotated[
         str | None, Option(metavar="MODEL", help="Save the model, for `leastwise predict`.")
     ] = None,
+    errors: Annotated[
+        str | None,
+        Option(
+            metavar="KIND",
+            help="Standard errors: classical, hc1, hc3 or robust, clustered (by --group), or "
+            "newey-west (in the order of --time, or else of the rows).",
+        ),
+    ] = None,
+    lags: Annotated[int | None, Option(help="How far back Newey-West errors reach.")] = None,
+    f_test: Annotated[
+        list[str] | None,
+        Option(metavar="TERMS", help="Test terms a,b together, or against a smaller formula."),
+    ] = None,
+    influence: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Write each row's residual, leverage and Cook's distance."),
+    ] = None,
+    by: Annotated[str | None, Option(metavar="COL", help="Fit each of its values apart.")] = None,
 ) -> None:
     """Fit a model, and show its coefficients with their standard errors.
 
@@ -28,15 +49,31 @@ def command(
     Examples:
       leastwise fit cars.csv --target mpg
       leastwise fit cars.csv --formula "log(mpg) ~ spline(weight, 4) + C(origin)"
+      leastwise fit cars.csv --target mpg --errors robust --influence rows.csv
     """
     from leastwise.data.writing import check_output
     from leastwise.models.fitting import fit
 
     table = reading.open(files)
     arguments = columns.arguments(table)
-    if save:
-        check_output(save, table.sources)
-    result = fit(table, model=choice.build(table, arguments), **arguments)
+    outputs = [path for path in (save, influence) if path]
+    for path in outputs:
+        check_output(path, table.sources)
+    if len({os.path.realpath(os.path.expanduser(path)) for path in outputs}) < len(outputs):
+        raise LeastwiseError("--save and --influence name the same file. Give each its own.")
+    arguments |= {"model": choice.build(table, arguments), "errors": errors, "lags": lags}
+    if by is not None:
+        if outputs or f_test:
+            raise LeastwiseError("--save, --influence and --f-test need one fit: leave out --by.")
+        showing.show(fit(table, by=by, **arguments))
+        return
+    result = fit(table, **arguments)
+    if f_test:
+        asked = (result.f_test(x if "~" in x else split([x], table) or ()) for x in f_test)
+        tests = {test.terms: test for test in (*result.details.get("f_tests", ()), *asked)}
+        result = replace(result, details={**result.details, "f_tests": tuple(tests.values())})
+    if influence:
+        result.write_influence(influence)
     if save:
         result.save(save)
     showing.show(result)

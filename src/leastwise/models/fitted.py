@@ -2,10 +2,10 @@
 
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
@@ -16,13 +16,16 @@ from leastwise.data.subsets import on_table
 from leastwise.data.table import Array, Block, spell
 from leastwise.errors import LeastwiseError, LeastwiseWarning, unknown
 from leastwise.results.base import UNLISTED
-from leastwise.results.fit import FitReport
+from leastwise.results.fit import FitReport, FTest
 from leastwise.validation.protocol import Predictor
 from leastwise.validation.training import Restored, untransformed
 
 if TYPE_CHECKING:
     from leastwise.models.base import Model
-    from leastwise.models.spread import Classical, Conformal, Kind
+    from leastwise.models.covariance import Covariance
+    from leastwise.models.influence import Influence
+    from leastwise.models.spread import Conformal, Kind
+    from leastwise.solvers.least_squares import Solution
 
 
 class Interval(NamedTuple):
@@ -38,6 +41,7 @@ class Origin(NamedTuple):
 
     model: "Model"
     data: Dataset
+    solution: "Solution | None" = None
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -46,7 +50,7 @@ class Fit(FitReport):
 
     predictor: Predictor = field(metadata=UNLISTED)
     specification: "Model" = field(metadata=UNLISTED)
-    spread: "Classical | Conformal | None" = field(default=None, metadata=UNLISTED)
+    spread: "Covariance | Conformal | None" = field(default=None, metadata=UNLISTED)
     origin: Origin | None = field(default=None, metadata=UNLISTED)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -133,10 +137,57 @@ class Fit(FitReport):
         return bounded
 
     @cached_property
-    def _spread(self) -> "Classical | Conformal":
+    def _spread(self) -> "Covariance | Conformal":
         from leastwise.models.spread import calibrate
 
-        return self.spread or calibrate(*self.fitted_on("Intervals"))
+        return self.spread or calibrate(*self.fitted_on("Intervals")[:2])
+
+    def influence(self) -> "Influence":
+        """Each training row's residual, leverage, studentised residual and Cook's distance.
+
+        There is one value for each row of the table, and NaN for a row that was not used.
+
+        >>> import leastwise as lw
+        >>> lw.fit([1, 2, 3, 10], [1, 3, 2, 4]).influence().leverage.round(2)
+        array([0.43, 0.33, 0.27, 0.97])
+        """
+        from leastwise.models.influence import Influence, stream
+
+        runs = stream(*self._solved("Influence measures"))
+        return Influence(*map(np.concatenate, zip(*runs, strict=True)))
+
+    def write_influence(self, path: str | os.PathLike[str]) -> None:
+        """Write `influence` to a .csv, .tsv or .parquet file, without holding it in memory."""
+        from leastwise.data.writing import table_writer
+        from leastwise.models.influence import columns
+
+        data, solution = self._solved("Influence measures")
+        with table_writer(path, data.problem.table.sources) as write:
+            for run in columns(data, solution):
+                write(run)
+
+    def f_test(self, smaller: "Fit | str | Sequence[str]") -> FTest:
+        """Test this fit against a smaller model within it, on this fit's rows.
+
+        `smaller` is a fit, a formula, or the columns or terms to leave out. With classical errors,
+        F = (rise in the residual sum of squares / coefficients left out) / residual variance.
+        With any other, it is Wald's test on their covariance.
+
+        >>> import leastwise as lw
+        >>> rows = {"a": [1, 2, 3, 4, 5, 6], "b": [0, 1, 0, 1, 1, 0], "y": [2, 3, 7, 8, 9, 13]}
+        >>> round(lw.fit(rows, "y").f_test("b").statistic, 2)
+        9.26
+        """
+        from leastwise.models.nested import f_test
+
+        given = smaller.design if isinstance(smaller, Fit) else smaller
+        return f_test(*self._solved("F tests"), cast("Covariance", self.spread), given)
+
+    def _solved(self, purpose: str) -> tuple[Dataset, "Solution"]:
+        _, data, solution = self.fitted_on(purpose)
+        if solution is None:
+            raise LeastwiseError(f"{purpose} are only for least squares. Use --model linear.")
+        return data, solution
 
     def fitted_on(self, purpose: str) -> Origin:
         """The model and its training rows, provided that these are at hand and unchanged."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,11 @@ import numpy as np
 from leastwise.data.dataset import Dataset
 from leastwise.data.design import Design
 from leastwise.data.table import Array
+from leastwise.data.terms import term_name
 from leastwise.errors import listing
-from leastwise.models.spread import Classical
-from leastwise.results.fit import Coefficient
+from leastwise.models.covariance import Covariance
+from leastwise.models.robust import Estimated
+from leastwise.results.fit import Coefficient, FTest
 from leastwise.solvers.least_squares import Solution
 
 
@@ -43,25 +46,103 @@ def information(log_likelihood: float, parameters: int, rows: float) -> dict[str
     }
 
 
-def infer(data: Dataset, solution: Solution, target: int) -> dict[str, Any]:
-    """The coefficients, statistics and notes of one target's fit."""
-    design, rows, rank = data.design, data.survey.counted, int(solution.kept.sum())
-    freedom, squares = rows - rank, float(solution.residual_squares[target])
-    estimates = solution.coefficients[:, target].copy()
-    variances = np.einsum("ij,ij->i", solution.root, solution.root)
-    estimates[0], variances[0] = solution.intercept[target], solution.intercept_variance
-    errors = np.sqrt(variances) * (sd := math.sqrt(squares / freedom))
-    estimates[~solution.kept] = errors[~solution.kept] = np.nan
-    shown = slice(0 if design.intercept else 1, None)
-    statistics = _statistics(data, solution, target, rank)
-    if design.width == 1 and design.intercept and solution.kept[1]:
+def infer(data: Dataset, solution: Solution, estimated: Estimated, target: int) -> dict[str, Any]:
+    """The coefficients, statistics, details and notes of one target's fit."""
+    design, covariance, kept = data.design, estimated.covariance, solution.kept
+    estimates, rows = solution.coefficients[:, target].copy(), solution.root.copy()
+    estimates[0], rows[0] = solution.intercept[target], solution.intercept_root
+    estimates[~kept] = rows[~kept] = np.nan
+    errors, shown = covariance.errors(rows, target), slice(0 if design.intercept else 1, None)
+    statistics = _statistics(data, solution, target) | estimated.statistics
+    if covariance.middles and "f_statistic" in statistics:
+        overall = _overall(design, solution, covariance, target)
+        statistics |= {"f_statistic": overall.statistic, "f_p_value": overall.p_value}
+    if design.width == 1 and design.intercept and kept[1]:
         statistics["correlation"] = math.copysign(math.sqrt(statistics["r2"]), estimates[1])
+    tests = tuple(_whole_terms(design, solution, covariance, target))
+    notes = [*estimated.notes, *_notes(design, solution, statistics["residual_sd"])]
+    statistic = [statistics.get("f_statistic", 0), *(test.statistic for test in tests)]
+    if statistics["residual_sd"] and any(map(math.isnan, statistic)):
+        notes.append(
+            "An F test is undefined: these standard errors cannot judge all of its coefficients "
+            "at once, as happens with fewer clusters than coefficients."
+        )
     return {
-        "coefficients": with_tests(term_names(design), estimates[shown], errors[shown], freedom),
+        "coefficients": with_tests(
+            term_names(design), estimates[shown], errors[shown], covariance.freedom
+        ),
         "statistics": statistics,
-        "spread": Classical(solution.products.shift, solution.root * sd, sd * sd, freedom),
-        "notes": tuple(_notes(design, solution, squares)),
+        "details": {
+            "standard_errors": estimated.kind,
+            **_scaled(design, solution, estimates[1:], rows[1:], target),
+            "f_tests": tests,
+        },
+        "notes": tuple(notes),
     }
+
+
+def together(data: Dataset, solution: Solution, each: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """What `infer` said of several targets, as one fit whose errors are pooled."""
+    design, said = data.design, list(zip(data.design.target_names, each, strict=True))
+    total = sum(_total(design, solution, target) for target in range(len(each)))
+    variances = [one["statistics"]["residual_sd"] ** 2 for one in each]
+    shared = [note for note in each[0]["notes"] if all(note in one["notes"] for one in each)]
+    own = [f"{y}: {note}" for y, one in said for note in one["notes"] if note not in shared]
+    return {
+        "coefficients": tuple(
+            replace(c, term=f"{y}: {c.term}") for y, one in said for c in one["coefficients"]
+        ),
+        "statistics": {
+            "residual_sd": math.sqrt(sum(variances) / len(each)),
+            "r2": max(0.0, 1 - float(solution.residual_squares.sum()) / total),
+            "degrees_of_freedom": each[0]["statistics"]["degrees_of_freedom"],
+        },
+        "notes": (*shared, *own),
+    }
+
+
+def _scaled(
+    design: Design, solution: Solution, slopes: Array, rows: Array, target: int
+) -> dict[str, dict[str, float]]:
+    """Standardised slopes and variance inflation. Without an intercept, nothing is centred."""
+    matrix, width = solution.products.matrix, design.width
+    squares = matrix.diagonal()[1:]
+    if design.intercept:
+        squares = np.abs(squares - matrix[0, 1:] * (matrix[0, 1:] / matrix[0, 0]))
+    own, total = squares[:width], squares[width + target] or math.nan
+    figures = {
+        "standardised": slopes * np.sqrt(own) / math.sqrt(total),
+        "variance_inflation": np.vecdot(rows, rows) * own,
+    }
+    return {key: dict(zip(design.names, x.tolist(), strict=True)) for key, x in figures.items()}
+
+
+def _overall(design: Design, solution: Solution, covariance: Covariance, target: int) -> FTest:
+    """The test of everything but a constant, which may lie in the levels of a category."""
+    places = np.flatnonzero(solution.kept)
+    if design.intercept or not _has_constant(design):
+        places = places[places > 0]
+        return covariance.test_of("", places, solution.coefficients[places, target], target)
+    size, root = len(solution.kept), solution.root[:, places]
+    ones, effects = (root.T @ solution.products.matrix[:size, [0, size + target]]).T
+    others = np.linalg.qr(ones[:, None], mode="complete")[0][:, 1:]
+    return covariance.test_along("", np.eye(size)[:, places] @ others, effects @ others, target)
+
+
+def _whole_terms(
+    design: Design, solution: Solution, covariance: Covariance, target: int
+) -> Iterator[FTest]:
+    """A test for each term of several columns, such as a category or a spline.
+
+    A term that is part of a product has none: it would depend on the choice of reference level.
+    """
+    for term, span, _ in design.placed if design.plain is None else ():
+        if span.stop - span.start < 2 or any(set(term) < set(other) for other in design.terms):
+            continue
+        places = 1 + span.start + np.flatnonzero(solution.kept[1:][span])
+        if len(places):
+            slopes = solution.coefficients[places, target]
+            yield covariance.test_of(term_name(term), places, slopes, target)
 
 
 def _has_constant(design: Design) -> bool:
@@ -71,13 +152,20 @@ def _has_constant(design: Design) -> bool:
     )
 
 
-def _statistics(data: Dataset, solution: Solution, target: int, rank: int) -> dict[str, float]:
+def _total(design: Design, solution: Solution, target: int) -> float:
+    """The sum of squares that R² is a share of."""
+    entry, at = solution.products.matrix.item, 1 + design.width + target
+    mean = entry(0, at) / entry(0, 0) if _has_constant(design) else 0
+    return float(entry(at, at) - entry(0, at) * mean)
+
+
+def _statistics(data: Dataset, solution: Solution, target: int) -> dict[str, float]:
     from scipy.special import fdtrc
 
-    matrix, at = solution.products.matrix, 1 + data.design.width + target
     rows, squares = data.survey.counted, float(solution.residual_squares[target])
+    rank = int(np.count_nonzero(solution.kept))
     constant, freedom = _has_constant(data.design), rows - rank
-    total = float(matrix[at, at] - constant * matrix[0, at] * (matrix[0, at] / matrix[0, 0]))
+    total = _total(data.design, solution, target)
     unexplained = min(squares / total, 1.0) if rank > constant and total > 0 else 1.0
     found = {
         "residual_sd": math.sqrt(squares / freedom),
@@ -94,7 +182,7 @@ def _statistics(data: Dataset, solution: Solution, target: int, rank: int) -> di
     )
 
 
-def _notes(design: Design, solution: Solution, squares: float) -> Iterator[str]:
+def _notes(design: Design, solution: Solution, sd: float) -> Iterator[str]:
     if not solution.kept[1:].all():
         redundant = [
             name for name, kept in zip(design.names, solution.kept[1:], strict=True) if not kept
@@ -103,7 +191,7 @@ def _notes(design: Design, solution: Solution, squares: float) -> Iterator[str]:
             f"Redundant, and so not estimated: {listing(redundant, most=20)}. "
             f"Earlier columns determine {'it' if len(redundant) == 1 else 'them'}."
         )
-    if squares == 0:
+    if sd == 0:
         yield "The fit is exact, to within rounding, so t, p, F and the likelihood are undefined."
     if not _has_constant(design):
         yield "With no intercept, R² and F compare the model with predicting 0, not the mean."

@@ -1,7 +1,7 @@
 """Least squares."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,11 +17,15 @@ from leastwise.errors import LeastwiseError, counted, whole_number
 from leastwise.models.affine import Affine
 from leastwise.models.base import Model
 from leastwise.models.fitted import Fit
-from leastwise.models.inference import infer
+from leastwise.models.inference import infer, together
+from leastwise.models.robust import StandardErrors
+from leastwise.results.fit import FitReport
 from leastwise.solvers.least_squares import Solution, solve
 from leastwise.solvers.subsets import leverages, solve_subsets
 from leastwise.summaries.products import products_plan
 from leastwise.validation.protocol import Predictor
+
+_CLASSICAL = StandardErrors()
 
 
 @dataclass(frozen=True)
@@ -61,15 +65,31 @@ class Linear(Model):
         super().check(data)
         _require_rows(data)
 
-    def fit_problem(self, problem: Problem) -> Fit:
+    def fit_problem(self, problem: Problem, errors: StandardErrors = _CLASSICAL) -> Fit:
         data, products = prepare_with(problem, self.form, products_plan, self.check)
-        return self._fit(data, solve(data, products))
+        return self._fit(data, solve(data, products), errors)
 
-    def fit(self, data: Dataset) -> Fit:
-        return self._fit(data, _solved(data))
+    def fit(self, data: Dataset, errors: StandardErrors = _CLASSICAL) -> Fit:
+        return self._fit(data, _solved(data), errors)
 
-    def _fit(self, data: Dataset, solution: Solution) -> Fit:
-        return self.report(data, _affine(data, solution), scoring=False, **infer(data, solution, 0))
+    def _fit(self, data: Dataset, solution: Solution, errors: StandardErrors) -> Fit:
+        estimated, names = errors.estimate(data, solution), data.design.target_names
+        each = [infer(data, solution, estimated, target) for target in range(len(names))]
+        fit = self.report(
+            data,
+            _affine(data, solution),
+            scoring=False,
+            solution=solution,
+            spread=estimated.covariance,
+            **(each[0] if len(each) == 1 else together(data, solution, each)),
+        )
+        if len(each) == 1:
+            return fit
+        reports = {
+            name: FitReport(self.name, name, fit.rows, fit.columns, **said)
+            for name, said in zip(names, each, strict=True)
+        }
+        return replace(fit, details={"targets": reports})
 
     def train(self, data: Dataset) -> Predictor:
         return _affine(data, _solved(data))

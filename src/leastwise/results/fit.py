@@ -21,6 +21,19 @@ class Coefficient:
     high: float = math.nan
 
 
+@dataclass(frozen=True, repr=False)
+class FTest(Result):
+    """The test that some terms add nothing: F on `added` and `freedom` degrees of freedom."""
+
+    view = "f_test"
+
+    terms: str
+    statistic: float
+    p_value: float
+    added: int
+    freedom: float
+
+
 @dataclass(frozen=True)
 class Rows:
     """`missing` counts the rows read that lack each column; `test` rows were locked away."""

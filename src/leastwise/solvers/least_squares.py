@@ -27,8 +27,9 @@ class Solution:
     """Rows and columns run over the intercept, then the design's columns, on the shifted scale.
 
     `coefficients` has a column for each target, and zeros where `kept` is false. The unscaled
-    covariance is `root @ root.T`. `intercept` and `intercept_variance` undo the shift.
-    `amplification` is how far float64 rounding grows in the kept columns' cross-products.
+    covariance is `root @ root.T`. `intercept` and its row of the root, `intercept_root`, undo the
+    shift. `amplification` is how far float64 rounding grows in the kept columns' cross-products.
+    Where that took double-double, `precise` turns Z into orthonormal columns and residuals.
     """
 
     products: Products
@@ -37,8 +38,9 @@ class Solution:
     root: Array
     residual_squares: Array
     intercept: Array
-    intercept_variance: float
+    intercept_root: Array
     amplification: float
+    precise: Doubled | None = None
 
 
 def solve(data: Dataset, products: Products) -> Solution:
@@ -76,10 +78,9 @@ def solve(data: Dataset, products: Products) -> Solution:
         residual_squares = _residual_squares(data, shift, coefficients)
         rounding = tolerance[size:] ** 2 + tolerance[:size] ** 2 @ coefficients**2
         residual_squares[residual_squares <= rounding * max(1, amplification / 64)] = 0
-    variance = float(np.sum((unshift @ root) ** 2))
-    kept = root.diagonal() != 0
+    kept, own = root.diagonal() != 0, unshift @ root
     return Solution(
-        products, coefficients, kept, root, residual_squares, intercept, variance, amplification
+        products, coefficients, kept, root, residual_squares, intercept, own, amplification
     )
 
 
@@ -98,7 +99,8 @@ def solve_precisely(data: Dataset, products: Products) -> Solution:
     if redundant and ((coarser := _tolerance(data, products, redundant)) > tolerance).any():
         rows, remainders, real = eliminate(matrix, size, coarser)
     unshift = doubled.exactly(np.concatenate([[1], -shift])[:, None])
-    unshifted = doubled.dot(Doubled(rows.high.T, rows.low.T), unshift).high[:, 0]
+    columns = Doubled(rows.high.T, rows.low.T)
+    unshifted = doubled.dot(columns, unshift).high[:, 0]
     root = rows.high[:size, :size].T
     return Solution(
         products,
@@ -107,8 +109,9 @@ def solve_precisely(data: Dataset, products: Products) -> Solution:
         root=root,
         residual_squares=np.where(real, remainders, 0)[size:],
         intercept=0 - unshifted[size:],
-        intercept_variance=float(np.sum(unshifted[:size] ** 2)),
+        intercept_root=unshifted[:size],
         amplification=_amplification(root * root, np.sqrt(matrix.high.diagonal()[:size])),
+        precise=columns,
     )
 
 

@@ -74,6 +74,17 @@ def augmented(batch: Batch, shift: Array) -> Array:
     return z
 
 
+def augmented_precisely(batch: Batch, shift: Array) -> Doubled:
+    """`augmented`, in double-double."""
+    design = batch.design
+    parts = (
+        doubled.exactly(np.ones(batch.rows)),
+        shifted_precisely(design, batch.block, shift[design.dense]),
+        doubled.two_sum(batch.target.reshape(batch.rows, -1), -shift[design.width :]),
+    )
+    return Doubled(*map(np.column_stack, zip(*parts, strict=True)))
+
+
 def cross_products(batch: Batch, shift: Array, rotation: Array | None = None) -> Array:
     """The matrix for one batch; with a rotation, that of `Z @ rotation`."""
     design = batch.design
@@ -169,12 +180,7 @@ def precise_cross_products(batch: Batch, shift: Array) -> Doubled:
     total: Any = None
     for start in range(0, batch.rows, step):
         tile = batch.take(slice(start, start + step))
-        parts = (
-            doubled.exactly(np.ones(tile.rows)),
-            shifted_precisely(design, tile.block, shift[design.dense]),
-            doubled.two_sum(tile.target.reshape(tile.rows, -1), -shift[design.width :]),
-        )
-        z = Doubled(*map(np.column_stack, zip(*parts, strict=True)))
+        z = augmented_precisely(tile, shift)
         if tile.weights is not None:
             z = doubled.multiply(z, Doubled(np.sqrt(tile.weights)[:, None], 0.0))
         cut = doubled.sliced(z)

@@ -1,0 +1,86 @@
+"""How much each row bears on a least-squares fit."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.data.dataset import Batch, Dataset, UsedPart
+from leastwise.data.selection import positions
+from leastwise.data.table import Array
+from leastwise.engine import progress
+from leastwise.engine.threads import map_in_order
+from leastwise.solvers.basis import DECISIVE, Basis
+from leastwise.solvers.least_squares import Solution
+
+
+class Influence(NamedTuple):
+    """One value for each row; with several targets, a column for each, but for the leverage.
+
+    With e the residual, w the weight, h the leverage, s the residual SD and p the coefficients:
+    `standardised` is e √w / (s √(1 - h)), `studentised` is the same with s found without the row,
+    and `cooks_distance` is standardised² h / (p (1 - h)).
+    """
+
+    residual: Array
+    leverage: Array
+    standardised: Array
+    studentised: Array
+    cooks_distance: Array
+
+
+def influence_of(data: Dataset, solution: Solution) -> Callable[[Batch], Influence]:
+    """The function that gives the influence of a batch's rows."""
+    basis, rank = Basis(data.design, solution), int(solution.kept.sum())
+    freedom = data.survey.counted - rank
+    variances = solution.residual_squares / freedom
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def of_batch(batch: Batch) -> Influence:
+        pieces = [
+            (t.residuals.copy(), basis.leverages(t), t.precisions) for t in basis.tiles(batch)
+        ]
+        residuals, leverages, precisions = map(np.concatenate, zip(*pieces, strict=True))
+        rest = np.where(leverages > DECISIVE, np.nan, 1 - leverages)[:, None]
+        standardised = residuals * np.sqrt(precisions[:, None] / (rest * variances))
+        squares = standardised**2
+        left = np.maximum(freedom - squares, 0) / (freedom - 1 or np.nan)
+        cooks = squares * (leverages[:, None] / (rank * rest))
+        each = residuals, standardised, standardised / np.sqrt(left), cooks
+        residuals, *others = (x[:, 0] if basis.targets == 1 else x for x in each)
+        return Influence(residuals, np.minimum(leverages, 1), *others)
+
+    return of_batch
+
+
+def stream(data: Dataset, solution: Solution) -> Iterator[Influence]:
+    """The influence of every row read, a run at a time. A row that was not used has NaN."""
+    of_batch, design, scope = influence_of(data, solution), data.design, data.scope
+
+    def one(part: UsedPart) -> tuple[Array, Influence]:
+        batch = part.batch(design, scope)
+        return positions(batch.block), of_batch(batch)
+
+    ends = [used.part.start for used in data.parts[1:]] + [data.problem.table.rows]
+    start = 0
+    with progress.task("Weighing rows", ends[-1]) as advance:
+        for end, (rows, found) in zip(ends, map_in_order(one, data.parts), strict=True):
+            if len(rows) < end - start:
+                whole = Influence(*(np.full((end - start, *x.shape[1:]), np.nan) for x in found))
+                for column, values in zip(whole, found, strict=True):
+                    column[rows - start] = values
+                found = whole
+            yield found
+            advance(end - start)
+            start = end
+
+
+def columns(data: Dataset, solution: Solution) -> Iterator[dict[str, Array]]:
+    """The same as named columns, after each row's number, which counts from 1."""
+    targets, start = data.design.target_names, 1
+    for found in stream(data, solution):
+        named = {"row": np.arange(start, start := start + len(found.leverage))}
+        for name, values in found._asdict().items():
+            names = [name] if values.ndim == 1 else [f"{name}_{target}" for target in targets]
+            named.update(zip(names, np.atleast_2d(values.T), strict=True))
+        yield named

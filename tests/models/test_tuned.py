@@ -134,7 +134,7 @@ def test_the_choice_follows_the_curve_and_the_rule(model):
     least, simplest = (lw.fit(frame, "y", model=replace(model, rule=r)) for r in ("min", "1se"))
     curve = lw.complexity_curve(frame, "y", model=model)
     errors = np.array([point.cv.value for point in curve.points])
-    np.testing.assert_allclose([point.cv.value for point in least.curve.points], errors)
+    np.testing.assert_allclose([point.cv.value for point in least.curve.points], errors, rtol=1e-5)
     assert least.curve.best == curve.best == np.argmin(errors)
     within = errors <= least.curve.points[curve.best].cv.high
     assert simplest.curve.best == np.argmax(within) <= curve.best

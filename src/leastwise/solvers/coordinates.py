@@ -120,7 +120,7 @@ def _newton(gram: Array, slopes: Array, pull: Array, l1: float, l2: float) -> No
 
 @kernel("contract")
 def descend(
-    gram: Array, start: Array, pull: Array, l1: Array, l2: Array, tolerance: float, out: Array
+    gram: Array, start: Array, pull: Array, l1: Array, l2: Array, tolerances: Array, out: Array
 ) -> bool:
     """Minimise `b' G b / 2 - correlations' b + l1 sum|b| + l2 sum(b²) / 2` for falling l1 and l2.
 
@@ -141,7 +141,7 @@ def descend(
             last_slopes[column], last_pull[column] = slope, force
             patience += slope != 0
         # A solve costs about this many sweeps.
-        patience, sweeps, allowed = int(math.sqrt(patience)), 0, tolerance
+        patience, sweeps, allowed = int(math.sqrt(patience)), 0, tolerances[at]
         while _sweep(gram, slopes, pull, l1[at], l2[at]) > allowed:
             sweeps += 1
             if sweeps > _MOST_SOLVES * patience:

@@ -9,14 +9,15 @@ from leastwise.data.table import Array
 from leastwise.engine.compiled import worth_compiling
 from leastwise.errors import LeastwiseError, LeastwiseWarning
 from leastwise.solvers.coordinates import descend
-from leastwise.solvers.standardised import Path, Standard
+from leastwise.solvers.standardised import Path, Standard, Tall
 from leastwise.summaries.products import MAX_COLUMNS
 
-#: Up to this many columns all are worked on, and this is the fewest that are ever added.
-_FEW = 200
+#: Up to this many columns of tall data, all are worked on. Beyond, `_FEW` or more join at a time.
+_ALL, _FEW = 1000, 200
 #: How many penalties are solved between checks of the other columns.
 _STRIDE = 10
-_TOLERANCE = 1e-12
+#: The move at which descent stops; and for a fold's path, that move as a share of the penalty.
+_TOLERANCE, _ROUGH = 1e-12, 1e-5
 
 
 def null_penalty(standard: Standard, l1_ratio: float) -> float:
@@ -53,9 +54,10 @@ def _one_target(
 ) -> tuple[Array, Array]:
     """The columns that are ever used, and their slopes at each penalty."""
     width = len(correlations)
-    if width <= _FEW:
+    settings = np.array([l1, l2, np.maximum(standard.validates * _ROUGH * l1, _TOLERANCE)])
+    if width <= (_ALL if isinstance(standard, Tall) else _FEW):
         every = np.arange(width)
-        return every, _descend(standard.gram(every), np.zeros(width), correlations, l1, l2)
+        return every, _descend(standard.gram(every), np.zeros(width), correlations, settings)
     out = np.zeros((len(l1), width))
     slopes, pull, urgency, done = np.zeros(width), correlations, np.abs(correlations), 0
     working = np.empty(0, int)
@@ -70,12 +72,12 @@ def _one_target(
             )
         working = np.sort(np.argpartition(-urgency, count - 1)[:count])
         span = slice(done, done + _STRIDE)
-        found = _descend(standard.gram(working), slopes[working], pull[working], l1[span], l2[span])
+        found = _descend(standard.gram(working), slopes[working], pull[working], settings[:, span])
         pulls = correlations - standard.times(working, found.T).T
         outside = np.abs(pulls)
         outside[:, working] = 0
         # A solution stands if no other column pulls harder than the penalty holds it.
-        right = np.append(outside.max(axis=1) <= l1[span] + _TOLERANCE, False)
+        right = np.append(outside.max(axis=1) <= l1[span] + settings[2, span], False)
         standing = int(np.argmin(right))
         out[done : done + standing, working] = found[:standing]
         done += standing
@@ -88,10 +90,11 @@ def _one_target(
     return used, out[:, used]
 
 
-def _descend(gram: Array, start: Array, pull: Array, l1: Array, l2: Array) -> Array:
+def _descend(gram: Array, start: Array, pull: Array, settings: Array) -> Array:
+    l1, l2, tolerances = settings
     out = np.empty((len(l1), len(start)))
     run = descend if worth_compiling(2.5e-6 * len(l1) * (8 + len(start) ** 1.5)) else descend.plain
-    if not run(gram, start, pull.copy(), l1, l2, _TOLERANCE, out):
+    if not run(gram, start, pull.copy(), l1, l2, tolerances, out):
         warnings.warn(
             "The lasso did not converge at its smallest penalties, where columns are almost "
             "dependent. Those coefficients are approximate.",

@@ -42,6 +42,8 @@ class Standard(ABC):
     scales: Array
     correlations: Array
     held_weight: float
+    #: Whether rows are held out, so that a path serves only to compare its models' errors.
+    validates: bool
 
     @property
     @abstractmethod
@@ -89,7 +91,7 @@ class Tall(Standard):
     def __init__(self, design: Design, products: Array, held: Array | None = None) -> None:
         self.design, self._products = design, products
         self._held = products if held is None else held
-        self.held_weight = self._held[0, 0]
+        self.held_weight, self.validates = self._held[0, 0], held is not None
         moments = products[1:, 1:] / products[0, 0]
         self.means = products[0, 1:] * (design.intercept / products[0, 0])
         self.scales = scales_of(moments.diagonal(), self.means)

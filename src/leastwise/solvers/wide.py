@@ -80,7 +80,7 @@ class Wide(Standard):
 
     def __init__(self, design: Design, rows: Rows, trains: Array, held: Array) -> None:
         self.design, self.rows, self.means, self.scales = design, rows, rows.means, rows.scales
-        self.held_weight = float(rows.weights @ held)
+        self.held_weight, self.validates = float(rows.weights @ held), not trains.all()
         self.shares = rows.weights * trains / (rows.weights @ trains)
         self._held = rows.weights * held / self.held_weight
 

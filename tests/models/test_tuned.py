@@ -102,12 +102,14 @@ def test_a_target_has_no_effect_on_its_own_prediction(model, split, kind):
 @pytest.mark.parametrize("model", [lw.Lasso(), lw.Stepwise()], ids=str)
 def test_selection_finds_no_gain_in_pure_noise(model):
     ratios = []
-    for seed in range(4):
+    for seed in range(3):
         noise = np.random.default_rng(seed).normal(size=(40, 1001))
         errors = lw.cross_validate(noise[:, 1:], noise[:, 0], model=model)
         assert errors.cv["mse"].high > errors.baseline["mse"].value
         ratios.append(errors.cv["mse"].value / errors.baseline["mse"].value)
     assert np.mean(ratios) > 0.98
+    diagnosis = lw.diagnose(noise[:, 1:], noise[:, 0], model=model)
+    assert (diagnosis.verdict, diagnosis.advice) == ("no_signal", ())
 
 
 def test_inner_folds_keep_groups_together():

@@ -44,7 +44,7 @@ def command(
     """
     from leastwise.data.writing import check_output, table_writer
     from leastwise.diagnosis.commands import Source
-    from leastwise.diagnosis.diagnosing import diagnosed
+    from leastwise.diagnosis.diagnosing import diagnosed, guarded
     from leastwise.models.out_of_fold import out_of_fold_parts
     from leastwise.models.validating import study
 
@@ -60,6 +60,7 @@ def command(
         int(folds) if folds.lstrip("-").isdecimal() else folds,
     )
     posed = study(table, arguments.pop("target"), model, count, arguments, held, repeats)
+    posed = guarded(posed)
     given = ((name, value) for name, value in asdict(reading).items() if value is not None)
     flags = [f"--{n}={item}" for n, x in given for item in (x if isinstance(x, list) else [x])]
     names = [f"./{file}" if file.startswith("-") and file != "-" else file for file in files]

@@ -1,18 +1,20 @@
 """Split the expected loss on new rows into noise, bias and variance."""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from leastwise.data.table import Array
-from leastwise.diagnosis.challenging import Challenger
+from leastwise.diagnosis.challenging import Challenge
 from leastwise.diagnosis.limits import Limit
-from leastwise.diagnosis.sample import Sample
-from leastwise.measure.intervals import critical_value, differences
+from leastwise.measure.intervals import critical_value
 from leastwise.results.base import Estimate
 from leastwise.results.diagnosis import Forecast
+
+#: An interval allows for this share of the bias found, and this many rows' worth of the noise, to
+#: be bias that no challenger took up. Both were set on generated problems.
+_UNFITTED, _UNSEEN = 0.12, 12
 
 
 class Shares(NamedTuple):
@@ -24,57 +26,68 @@ class Shares(NamedTuple):
     resolved: frozenset[str]
 
 
-def split(
-    sample: Sample, own: Limit, challengers: Sequence[Challenger], coefficients: int
-) -> Shares:
+def split(challenge: Challenge, own: Limit) -> Shares:
     """The budget of a model with this limit, given what its challengers leave."""
+    sample = challenge.sample
     mean, total = sample.mean, sample.mean(own.now)
-    # A model that can learn rows by heart is its own challenger only at the loss that it has now.
-    floor = own.limit if own.sound and mean(own.limit) < total else own.now
-    if challengers:
-        gains = differences(sample.moments([floor - c.limit for c in challengers]))
-        # The least of many noisy figures is too low, so each pays for a part of its noise.
-        merits = [gain.value - (gain.value - gain.low) / 3 for gain in gains]
-        if max(filter(math.isfinite, merits), default=0) > 0:
-            floor = challengers[int(np.nanargmax(merits))].limit
+    floor, doubt = _floor(challenge, own)
     limit = own.now if mean(own.limit) > total else max(own.limit, floor, key=mean)
     parts = {"noise": floor, "bias": limit - floor, "variance": own.now - limit}
     values = {name: min(max(mean(part) / total, 0.0), 1.0) for name, part in parts.items()}
     values = {name: value / sum(values.values()) for name, value in values.items()}
 
+    # The delta method, for a ratio of means.
     moments = sample.moments(
         [(part - values[name] * own.now) / total for name, part in parts.items()]
     )
-    errors = dict(
-        zip(parts, np.nan_to_num(moments.error_and_skew()[0], nan=1).tolist(), strict=True)
+    errors = np.nan_to_num(moments.error_and_skew()[0], nan=1) * critical_value(
+        moments.effective_rows
     )
-    t = critical_value(moments.effective_rows)
-    resolved = frozenset(name for name in ("bias", "variance") if values[name] > t * errors[name])
+    reach = dict(zip(parts, errors.tolist(), strict=True))
+    resolved = frozenset(
+        n for n in ("bias", "variance") if values[n] > min(reach[n], doubt / total)
+    )
 
-    # These rows' coefficients may have come out luckier or unluckier than the average.
-    from scipy.special import chdtri
-
-    luck = chdtri(max(coefficients, 1), np.array([0.975, 0.025])) / max(coefficients, 1)
-    share = values["variance"]
-    lucky, unlucky = (1 / (1 - share + share * luck)).tolist()
-    unseen = _unseen(sample, challengers, limit, total)
-    spreads = {
-        "noise": (values["noise"] * (1 - unlucky), values["noise"] * (lucky - 1)),
-        "bias": (values["bias"] * (1 - unlucky), values["bias"] * (lucky - 1)),
-        "variance": ((1 - share) * (lucky - 1), (1 - share) * (1 - unlucky)),
-    }
+    fewer, more = _luck(values["variance"], sample.data.design.width + 1)
+    # No challenger fits a pattern fully, and in few rows a small one goes unseen.
+    unseen = _UNFITTED * values["bias"] + values["noise"] * min(0.5, _UNSEEN / sample.held.sum())
     found = {}
     for name, value in values.items():
-        below, above = (math.hypot(t * errors[name], side) for side in spreads[name])
-        below += unseen * (name == "noise")
-        above += unseen * (name == "bias")
-        found[name] = Estimate(value, max(value - below, 0.0), min(value + above, 1.0))
+        sides = (
+            (1 - value) * np.array([fewer, more])
+            if name == "variance"
+            else value * np.array([more, fewer])
+        )
+        below, above = np.hypot(reach[name], sides) + unseen * np.array(
+            [name == "noise", name == "bias"]
+        )
+        found[name] = Estimate(
+            value, max(value - float(below), 0.0), min(value + float(above), 1.0)
+        )
     return Shares(found["noise"], found["bias"], found["variance"], resolved)
 
 
-def _unseen(sample: Sample, challengers: Sequence[Challenger], limit: Array, total: float) -> float:
-    """A share of bias so small that the search would likely have passed it over in these rows."""
-    return min(0.5, 12 / np.count_nonzero(sample.held)) * sample.mean(limit) / total
+def _floor(challenge: Challenge, own: Limit) -> tuple[Array, float]:
+    """What the best challenger leaves, and how far below the model chance alone could put it."""
+    sample, model = challenge.sample, challenge.own
+    # A model that can learn rows by heart is its own challenger only at the loss that it has now.
+    floor = min(own.limit, own.now, key=sample.mean) if own.sound else own.now
+    best, doubt = sample.mean(floor), math.inf
+    for challenger in challenge.challengers:
+        change = sample.change(model.held_out, challenger.held_out, challenge.metric)
+        # The least of many noisy figures is too low, so each pays for a part of its noise.
+        if (merit := sample.mean(challenger.limit) + (change.high - change.value) / 3) < best:
+            floor, best, doubt = challenger.limit, merit, change.high - change.value
+    return floor, doubt
+
+
+def _luck(share: float, coefficients: int) -> tuple[float, float]:
+    """How far the other shares rise, or fall, as the coefficients come out lucky or unlucky."""
+    from scipy.special import chdtri
+
+    luck = chdtri(coefficients, np.array([0.975, 0.025])) / coefficients
+    lucky, unlucky = (1 / (1 - share + share * luck)).tolist()
+    return lucky - 1, 1 - unlucky
 
 
 def forecasts(variance: float, rows: int, spent: float) -> tuple[Forecast, ...]:

@@ -14,6 +14,7 @@ from leastwise.diagnosis.search import formula_text
 from leastwise.errors import listing
 from leastwise.models.base import Model, model_class
 from leastwise.models.linear import Linear
+from leastwise.models.logistic import Logistic
 
 #: A fit's cost is about its rows times its columns squared. Dearer challengers are passed over.
 _AFFORDABLE = 4e9
@@ -25,14 +26,20 @@ class Candidate(NamedTuple):
     action: str
     model: Model
     formula: str | None = None
+    #: Whether it changes every column, rather than some that it names.
+    sweeping: bool = False
 
 
-def unpenalised(data: Dataset) -> Model:
+def unpenalised(data: Dataset) -> Linear | Logistic:
     """The plain linear model for these rows' target."""
-    intercept = data.form.intercept
-    kind: Any = model_class("logistic") if data.design.classes else Linear
-    model: Model = kind(intercept=intercept)
-    return model
+    return (Logistic if data.design.classes else Linear)(intercept=data.form.intercept)
+
+
+def steadied(data: Dataset) -> Model:
+    """The model for added terms. They soon separate classes, so those get a very light penalty."""
+    if not data.design.classes:
+        return unpenalised(data)
+    return Logistic(intercept=data.form.intercept, penalty=float(f"{0.03 / data.rows:.0e}"))
 
 
 def _penalised(data: Dataset, name: str, degree: int) -> Model:
@@ -51,16 +58,18 @@ def first_order(design: Design) -> list[Factor]:
     return [Factor("number", source) for source in dict.fromkeys(sources)]
 
 
-def simpler(data: Dataset) -> Iterator[Candidate]:
-    """Ways to lower the variance."""
+def simpler(data: Dataset, thorough: bool) -> Iterator[Candidate]:
+    """Ways to lower the variance. Where there is little, one is enough to show it."""
     degree = data.form.degree
     yield Candidate("a ridge penalty", _penalised(data, "ridge", degree))
+    if not thorough:
+        return
     yield Candidate("a lasso penalty", _penalised(data, "lasso", degree))
     if not data.design.classes and data.design.width > 1:
         stepwise: Any = model_class("stepwise")
         yield Candidate("fewer terms", stepwise(degree=degree, intercept=data.form.intercept))
     for lower in sorted({degree - 1, (degree + 1) // 2, 3, 2} & set(range(2, degree))):
-        yield Candidate(f"lower the degree to {lower}", replace(unpenalised(data), degree=lower))  # type: ignore[type-var]
+        yield Candidate(f"lower the degree to {lower}", replace(unpenalised(data), degree=lower))
 
 
 def other_target(data: Dataset) -> Iterator[Candidate]:
@@ -103,7 +112,7 @@ def dense(data: Dataset) -> Iterator[Candidate]:
             and _affordable(data, width)
         ):
             text = formula_text(design.targets[0], [*terms, *rest], design.intercept)
-            yield Candidate(action, unpenalised(data), text)
+            yield Candidate(action, steadied(data), text, sweeping=True)
 
     def curves(size: int) -> list[Term]:
         return [(Factor("spline", factor.of, size),) for factor in numbers]

@@ -9,24 +9,29 @@ import numpy as np
 from leastwise.data.table import Array
 from leastwise.diagnosis import candidates
 from leastwise.diagnosis.candidates import Candidate
-from leastwise.diagnosis.limits import Limit, bracketed, by_leverage, training_share
+from leastwise.diagnosis.limits import bracketed, by_leverage, training_share
 from leastwise.diagnosis.sample import Sample
 from leastwise.diagnosis.search import Search, formula_text, with_terms
 from leastwise.diagnosis.trials import Attempt, attempt, boosted
 from leastwise.errors import LeastwiseError
-from leastwise.measure.intervals import differences
 from leastwise.models.base import Model
 
 #: A gain of less than this share of the loss is not worth advising, or following up.
 MATERIAL = 0.03
 #: A network is tried from this many rows.
 _NETWORK_ROWS = 1_000
+#: A term that was picked from many flatters a fit about as much as this many more coefficients.
+_PICKED = 4
 
 
 class Challenger(NamedTuple):
-    """Each row's held-out loss, and its loss in the limit. With no attempt, it is no advice."""
+    """Each row's held-out prediction and loss, and its loss in the limit.
+
+    Without an `attempt` it bounds the noise, but is no model that a user could fit.
+    """
 
     action: str
+    held_out: Array
     losses: Array
     limit: Array
     attempt: Attempt | None
@@ -34,55 +39,63 @@ class Challenger(NamedTuple):
 
 @dataclass
 class Challenge:
-    """The challengers to one model, whose held-out `losses` are given. `notes` say what failed."""
+    """The challengers to one model. `notes` say what could not be tried."""
 
     model: Model
     sample: Sample
     metric: str
-    losses: Array
     challengers: list[Challenger] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        losses = self.sample.losses(self.sample.held_out, self.metric)
+        self.own = Challenger("the model", self.sample.held_out, losses, losses, None)
+
     def run(self, variance: float) -> None:
         """Try each candidate that could gain, given the share of the loss that is variance."""
-        data = self.sample.data
+        data, partial = self.sample.data, self.sample.partial
         if not data.design.width:
             return
-        plain = candidates.unpenalised(data)
-        roomy = data.design.width + 5 < 0.7 * data.rows * training_share(self.sample)
-        if variance > MATERIAL / 2 or not roomy:
-            self._each(candidates.simpler(data))
-        self._each(candidates.other_target(data) if roomy else ())
-        base = self._search(plain)
+        room = data.rows * training_share(self.sample) - 5
+        crowded = data.design.width > 0.7 * room
+        self._each(candidates.simpler(data, thorough=crowded or variance > 0.8 * MATERIAL))
+        self._each(() if crowded else candidates.other_target(data))
+        searched = self._search(room)
         self._each(candidates.dense(data), rigid=True)
-        best = min((self.losses, *(c.losses for c in self.challengers)), key=self.sample.mean)
-        stacked = base and self._boost(base)
-        curved = any(self._gains(c.losses, self.losses) for c in self.challengers)
-        if curved or not self.sample.partial:
+        if not partial or self._best() is not self.own:
             self._each(candidates.squares_and_products(data))
-        # Where the rows are many, trees alone are slow, and cannot win unless something else has.
-        if curved or not stacked or data.rows <= _NETWORK_ROWS:
-            self._each(
-                [candidates.flexible(data, "trees", "boosted trees")]
-                * (len(data.design.targets) == 1)
-            )
-        if data.rows >= _NETWORK_ROWS and any(
-            self._gains(c.losses, best) for c in self.challengers
-        ):
+        # Trees alone, and networks, are slow. They can win only if trees find what formulas miss.
+        best = self._best()
+        on_top = searched and self._boost(searched)
+        unbounded = not on_top and len(data.design.targets) == 1 and not crowded
+        if unbounded or (on_top and self._gains(on_top, best, MATERIAL / 2)):
+            self._each([candidates.flexible(data, "trees", "boosted trees")])
+        if data.rows >= _NETWORK_ROWS and self._gains(self._best(), best):
             self._each([candidates.flexible(data, "network", "a neural network")])
 
-    def _gains(self, losses: Array, over: Array) -> bool:
-        (gain,) = differences(self.sample.moments(over - losses))
-        return gain.low > 0 and gain.value > MATERIAL * self.sample.mean(over)
+    def _best(self) -> Challenger:
+        """The challenger of least loss, if it clearly beats the model; else the model."""
+        best = min([self.own, *self.challengers], key=lambda c: self.sample.mean(c.losses))
+        return best if self._gains(best, self.own) else self.own
+
+    def _gains(self, one: Challenger, other: Challenger, share: float = MATERIAL) -> bool:
+        change = self.sample.change(other.held_out, one.held_out, self.metric)
+        return change.high < 0 and change.value < -share * self.sample.mean(other.losses)
 
     def _each(self, some: Iterable[Candidate], rigid: bool = False) -> None:
         for candidate in some:
             if (candidate.model, candidate.formula) != (self.model, None):
-                self._add(candidate, rigid)
+                self._add(self._try(candidate, rigid))
 
-    def _add(
+    def _add(self, challenger: Challenger | None) -> Challenger | None:
+        if challenger is None or not np.isfinite(self.sample.mean(challenger.losses)):
+            return None
+        self.challengers.append(challenger)
+        return challenger
+
+    def _try(
         self, candidate: Candidate, rigid: bool, search: Search | None = None
-    ) -> Attempt | None:
+    ) -> Challenger | None:
         try:
             tried = attempt(candidate, self.sample, search, whole=rigid and not self.sample.partial)
             losses = self.sample.losses(tried.held_out, self.metric)
@@ -90,80 +103,59 @@ class Challenge:
         except LeastwiseError as error:
             self.notes.append(f"Could not try {candidate.action}. {error}")
             return None
-        if np.isfinite(self.sample.mean(losses)):
-            self.challengers.append(Challenger(candidate.action, losses, limit, tried))
-        return tried
+        return Challenger(candidate.action, tried.held_out, losses, limit, tried)
 
     def _limit(self, tried: Attempt, losses: Array) -> Array:
-        sample = self.sample
-        share = training_share(sample)
+        """The limit of an unpenalised model, which lies below its loss on these folds."""
+        sample, share = self.sample, training_share(self.sample)
         if sample.partial:
             spent = tried.per_fold[0].design.width / (share * sample.data.rows)
             return losses / (1 + spent * (self.metric == "mse"))
-        found: Limit | None = None
+        terms, found = tried.whole.design.terms, None
+        picked = len(set(terms) - set(tried.data.design.terms))
         if self.metric == "mse":
-            design = tried.whole.design
-            found = by_leverage(
-                tried.data if design is tried.data.design else with_terms(tried.data, design.terms),
-                sample,
-            )
-        found = found or bracketed(sample, tried.fitted, tried.held_out, self.metric, True, share)
+            found = by_leverage(with_terms(tried.data, terms) if picked else tried.data, sample)
+        if found:
+            return found.limit * (1 + _PICKED * picked / sample.data.rows)
+        found = bracketed(sample, tried.fitted, tried.held_out, self.metric, True, share)
         return found.limit if found.sound else losses
 
-    def _search(self, plain: Model) -> Attempt | None:
+    def _search(self, room: float) -> tuple[Challenger, Attempt] | None:
         """The plain linear model, with the terms that a search inside each fold adds to it."""
-        action = "named curves, categories and products"
-        width = (
-            len(self.sample.data.design.columns)
-            if self.sample.data.form.degree > 1
-            else self.sample.data.design.width
-        )
-        if width + 5 >= 0.9 * self.sample.data.rows * training_share(self.sample):
-            self.notes.append(f"There are too few rows to look for {action}.")
+        data, action = self.sample.data, "named curves, categories and products"
+        if (len(data.design.columns) if data.form.degree > 1 else data.design.width) >= 0.9 * room:
+            self.notes.append("There are too few rows to look for curves or products.")
             return None
-        tried = self._add(Candidate(action, plain), True, Search(plain))
-        if tried and self.challengers and self.challengers[-1].attempt is tried:
-            self.challengers[-1] = self._named(self.challengers[-1], tried)
-        return tried
+        plain, steady = candidates.unpenalised(data), candidates.steadied(data)
+        found = self._try(Candidate(action, plain), True, Search(plain, steady))
+        if not found or not (tried := found.attempt):
+            return None
+        found = found._replace(attempt=None)
+        # Naming the terms takes one more search, on all rows.
+        if not self.sample.partial or self._gains(found, self.own):
+            design, named = tried.whole.design, None
+            if added := candidates.described(tried.data.design, design):
+                text = formula_text(design.targets[0], design.terms, design.intercept)
+                named = Candidate(added, steady, text)
+            elif plain != self.model:
+                named = Candidate("a plain linear model", plain)
+            if named:
+                renamed = replace(tried, candidate=named, trained_whole=tried.whole)
+                found = found._replace(action=named.action, attempt=renamed)
+        return (found, tried) if self._add(found) else None
 
-    def _named(self, found: Challenger, tried: Attempt) -> Challenger:
-        if self.sample.partial and not self._gains(found.losses, self.losses):
-            return found._replace(attempt=None)
-        design = tried.whole.design
-        if added := candidates.described(tried.data.design, design):
-            text = formula_text(design.targets[0], design.terms, design.intercept)
-            candidate = Candidate(added, tried.candidate.model, text)
-        elif tried.candidate.model != self.model:
-            candidate = Candidate("a plain linear model", tried.candidate.model)
-        else:
-            return found._replace(attempt=None)
-        renamed = replace(tried, candidate=candidate, trained_whole=tried.whole)
-        return found._replace(action=candidate.action, attempt=renamed)
-
-    def _boost(self, base: Attempt) -> bool:
-        design = self.sample.data.design
-        if len(design.classes) > 2 or len(design.targets) > 1 or self.sample.data.rows < 50:
-            return False
-        action = "trees on top of a linear model"
+    def _boost(self, searched: tuple[Challenger, Attempt]) -> Challenger | None:
+        (base, tried), sample = searched, self.sample
+        design, action = sample.data.design, "trees on top of a linear model"
+        if len(design.classes) > 2 or len(design.targets) > 1:
+            return None
         try:
-            losses = self.sample.losses(boosted(base), self.metric)
+            held_out = boosted(tried)
         except LeastwiseError as error:
             self.notes.append(f"Could not try {action}. {error}")
-            return False
-        # The trees' gain carries over to the limit of the model beneath them.
-        before = self.sample.losses(base.held_out, self.metric)
-        beneath = next(
-            (
-                c.limit
-                for c in self.challengers
-                if c.losses is not None and np.array_equal(c.losses, before)
-            ),
-            before,
-        )
-        ratio = self.sample.mean(losses) / self.sample.mean(before)
-        limit = beneath + min(1, self.sample.mean(beneath) / self.sample.mean(before)) * (
-            losses - before
-        )
-        if np.isfinite(ratio):
-            self.challengers.append(Challenger(action, losses, limit, None))
-        return True
+            return None
+        # The trees' gain carries over, in proportion, to the limit of the model beneath them.
+        losses = sample.losses(held_out, self.metric)
+        scale = min(1, sample.mean(base.limit) / (sample.mean(base.losses) or 1))
+        limit = base.limit + scale * (losses - base.losses)
+        return self._add(Challenger(action, held_out, losses, limit, None))

@@ -16,6 +16,8 @@ from leastwise.diagnosis.checks import Evidence, run_checks
 from leastwise.diagnosis.commands import Source
 from leastwise.diagnosis.curves import curves
 from leastwise.diagnosis.limits import Limit, bracketed, by_leverage, training_share
+from leastwise.diagnosis.ordered import forward_errors
+from leastwise.diagnosis.repeats import folds_for_repeats
 from leastwise.diagnosis.sample import Sample, draw
 from leastwise.engine.threads import serial_blas
 from leastwise.errors import LeastwiseError
@@ -56,11 +58,16 @@ def diagnose(
     paths = data if isinstance(data, list | tuple) else [data]
     on_disk = paths and all(isinstance(path, str | os.PathLike) for path in paths)
     table = read(data)
-    posed = study(table, target, model, folds, choices, test, repeats)
+    posed = guarded(study(table, target, model, folds, choices, test, repeats))
     apart = frozenset(posed.data.problem.table.columns.keys() - table.columns.keys())
     return diagnosed(
         posed, Source(list(map(os.fspath, paths)) if on_disk and not apart else [], apart)
     )
+
+
+def guarded(s: Study) -> Study:
+    """The study, with repeated rows kept in one fold if they would otherwise flatter the model."""
+    return replace(s, plan=folds_for_repeats(s.data, s.plan) or s.plan)
 
 
 def diagnosed(s: Study, source: Source) -> Diagnosis:
@@ -78,13 +85,13 @@ def diagnosed(s: Study, source: Source) -> Diagnosis:
         held_out = hold_out(model, data, plan, fit.predictor)
     sample, metric = draw(data, plan, held_out), _metric(errors)
     exact = errors.cv[metric].value <= _EXACT * errors.baseline[metric].value
-    challenge = Challenge(model, sample, metric, sample.losses(sample.held_out, metric))
+    challenge = Challenge(model, sample, metric)
     shares, judged = None, "exact" if exact else "unclear"
-    if not exact and math.isfinite(sample.mean(challenge.losses)):
+    if not exact and math.isfinite(sample.mean(challenge.own.losses)):
         with serial_blas():
             own = _own_limit(model, sample, metric, plan.rounds[0].count)
             challenge.run(variance=1 - sample.mean(own.limit) / sample.mean(own.now))
-        shares = budget.split(sample, own, challenge.challengers, data.design.width + 1)
+        shares = budget.split(challenge, own)
         judged = verdict.judge(shares, beats_baseline(challenge), data.rows)
 
     trials = compared(challenge)
@@ -95,6 +102,7 @@ def diagnosed(s: Study, source: Source) -> Diagnosis:
     findings, unchecked = run_checks(
         Evidence(model, data, plan, fit, held_out, errors, sample, winners, exact)
     )
+    forward, unordered = forward_errors(model, data, findings)
     straight = model.name in ("linear", "ridge", "lasso", "elastic-net") and data.form.degree == 1
     straight = straight and data.problem.formula is None
     spent = (data.design.width + 1) / data.rows
@@ -104,6 +112,7 @@ def diagnosed(s: Study, source: Source) -> Diagnosis:
         summary=verdict.in_words(judged, straight, data.rows, _kinds(challenge)),  # type: ignore[arg-type]
         metric=metric,
         errors=errors,
+        forward=forward,
         budget=shares and Budget(shares.noise.value, shares.bias.value, shares.variance.value),
         budget_intervals={name: getattr(shares, name) for name in Budget.__match_args__ if shares},
         more_rows=budget.forecasts(shares.variance.value, data.rows, spent) if shares else (),
@@ -112,7 +121,7 @@ def diagnosed(s: Study, source: Source) -> Diagnosis:
         findings=tuple(findings),
         fit=fit,
         **curves(model, data, plan, sample, exact),
-        notes=(*errors.notes, *_remarks(sample, data.rows, metric), *challenge.notes, *unchecked),
+        notes=(*errors.notes, *_remarks(sample, data.rows, metric), *challenge.notes, *unchecked, *unordered),
         scatter=Scatter(
             sample.positions[held],
             sample.actual[held],

@@ -12,6 +12,9 @@ from leastwise.data.preparing import prepare
 from leastwise.data.selection import positions
 from leastwise.data.subsets import PerRow, gather, on_table
 from leastwise.data.table import Array
+from leastwise.measure.class_losses import class_losses
+from leastwise.measure.intervals import critical_value
+from leastwise.results.base import Estimate
 from leastwise.summaries.moments import Moments
 from leastwise.validation.held_out import HeldOut, router
 from leastwise.validation.losses import Units, metric_names, row_losses
@@ -75,6 +78,29 @@ class Sample:
         totals = np.bincount(units, weights)
         sums = [np.bincount(units, x if weights is None else x * weights) for x in values]
         return Moments.of(np.array(sums)[:, totals > 0] / totals[totals > 0], totals[totals > 0])
+
+    def change(self, before: Array, after: Array, metric: str, comparisons: int = 1) -> Estimate:
+        """The paired change in loss from some predictions to others, on these rows' columns.
+
+        Its error comes from the part of each row's change that the new predictions did not expect.
+        Counting the rest too would hide a real gain whenever a few far rows hold most of it.
+        """
+        change = self.losses(after, metric) - self.losses(before, metric)
+        if metric == "mse":
+            expected = -((after - before) ** 2).reshape(len(change), -1).mean(axis=1)
+        elif metric == "error_rate":
+            expected = np.zeros(len(change))
+        else:
+            at, classes = metric_names(self.data.design).index(metric), range(after.shape[1])
+            supposed = (np.full(len(change), code) for code in classes)
+            each = [class_losses(y, after)[at] - class_losses(y, before)[at] for y in supposed]
+            expected = np.vecdot(after, np.nan_to_num(np.transpose(each), posinf=0, neginf=0))
+        moments = self.moments(change - expected)
+        reach = moments.error_and_skew()[0].item() * critical_value(
+            moments.effective_rows, comparisons
+        )
+        value = self.mean(change)
+        return Estimate(value, value - reach, value + reach)
 
     def mean(self, values: Array) -> float:
         weights = None if self.weights is None else self.weights[self.held]

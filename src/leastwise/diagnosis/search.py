@@ -48,6 +48,7 @@ class Search(Learner):
     """Extends the terms from one block of rows alone, so that it can be validated as a whole."""
 
     base: Learner
+    extended: Learner
 
     def train(self, data: Dataset) -> Predictor:
         predictor = self.base.train(data)
@@ -56,7 +57,7 @@ class Search(Learner):
             if terms is None:
                 break
             data = with_terms(data, terms)
-            predictor = self.base.train(data)
+            predictor = self.extended.train(data)
         return predictor
 
 
@@ -166,7 +167,9 @@ def _select(
     while spans and len(chosen) < _STEPS:
         merits = {proposal: merit(proposal) for proposal in spans}
         leaders = sorted(merits, key=merits.__getitem__)[-4:]
-        checked = {proposal: merit(proposal, robust=True) for proposal in leaders if merits[proposal] > -5}
+        checked = {
+            proposal: merit(proposal, robust=True) for proposal in leaders if merits[proposal] > -5
+        }
         best = max(checked, key=lambda p: (checked[p] > 0, merits[p]), default=None)
         if best is None or checked[best] <= 0:
             break
@@ -175,7 +178,11 @@ def _select(
         take(spans[best])
         # What has no merit now seldom gains any within a round.
         subject = sources_of(best.terms[-1])
-        spans = {p: at for p, at in spans.items() if merits[p] > -15 and sources_of(p.terms[-1]) != subject}
+        spans = {
+            p: at
+            for p, at in spans.items()
+            if merits[p] > -15 and sources_of(p.terms[-1]) != subject
+        }
     return chosen
 
 

@@ -78,7 +78,8 @@ class Diagnosis(Result):
     """How large the error is, why it is not smaller, and what would lower it.
 
     `metric` is the loss that the budget splits: "mse" or, for classes, "log_loss", "brier" or
-    "error_rate". `summary` gives the verdict in words.
+    "error_rate". `summary` gives the verdict in words. Where the rows turn out to be in order,
+    `forward` has the errors when each is predicted from earlier ones only.
     """
 
     view = "diagnosis"
@@ -87,6 +88,7 @@ class Diagnosis(Result):
     summary: str
     metric: str
     errors: Errors
+    forward: Errors | None
     budget: Budget | None
     budget_intervals: Mapping[str, Estimate]
     more_rows: tuple[Forecast, ...]

@@ -21,7 +21,7 @@ def render(diagnosis: Diagnosis) -> Iterator[list[str]]:
     yield section("READ FIRST: the errors below may mislead", serious)
     label = diagnosis.verdict.replace("_", " ").upper() + "  "
     yield paragraph(label + diagnosis.summary, hanging=" " * len(label))
-    yield from side_by_side(diagnosis.errors)
+    yield from side_by_side(diagnosis.errors, diagnosis.forward)
     yield [line for sentence in budget_sentences(diagnosis) for line in paragraph(sentence, "  ")]
     yield _tried(diagnosis)
     yield section("Findings", (f.message for f in diagnosis.findings if not f.serious))

@@ -16,7 +16,7 @@ def render(errors: Errors) -> Iterator[list[str]]:
     yield section("Notes", errors.notes)
 
 
-def side_by_side(errors: Errors) -> Iterator[list[str]]:
+def side_by_side(errors: Errors, forward: Errors | None = None) -> Iterator[list[str]]:
     """A table for each headline metric."""
     constant = {"rmse": "mean", "log_loss": "class shares", "error_rate": "majority"}
     for metric in (name for name in METRIC_LABELS if name in errors.cv):
@@ -26,7 +26,8 @@ def side_by_side(errors: Errors) -> Iterator[list[str]]:
             [f"always the {constant[metric]}", number(baseline, 3), "", ""],
             ["training", number(errors.train[metric].value, 3), "", ""],
         ]
-        for label, found in (("cross-validated", errors.cv), ("test", errors.test)):
+        held = {"cross-validated": errors.cv, "forward in time": forward and forward.cv}
+        for label, found in (held | {"test": errors.test}).items():
             if found:
                 estimate = found[metric]
                 versus = _versus(estimate.value, baseline) if found is errors.cv else ""

@@ -1,5 +1,7 @@
 """Natural cubic splines, held flat outside their outer knots."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from leastwise.data.table import Array
@@ -17,7 +19,7 @@ def spline_basis(values: Array, knots: Array) -> Array:
 
     A coefficient is then the curve's height at its knot, and the columns are far from collinear.
 
-    >>> spline_basis(np.array([-1.0, 0, 1, 3, 9]), np.array([0.0, 1, 3])).tolist()
+    >>> spline_basis(np.array([-1.0, 0, 1, 3, 9]), np.array([0.0, 1, 3])).round(9).tolist()
     [[0.0, 0.0], [0.0, 0.0], [1.0, 0.0], [0.0, 1.0], [0.0, 1.0]]
     """
     count = len(knots)
@@ -26,24 +28,27 @@ def spline_basis(values: Array, knots: Array) -> Array:
     if count == 2:
         line: Array = np.clip((values - knots[0]) / (knots[1] - knots[0]), 0, 1)[:, None]
         return line
-    widths = np.diff(knots) / (knots[-1] - knots[0])
-    heights = np.eye(count)
-    # Continuous slopes fix the second derivatives at the inner knots; at the ends they are zero.
-    bends = np.zeros((count, count))
-    system = np.diag(widths[:-1] + widths[1:]) / 3
-    inner = np.arange(count - 3)
-    system[inner, inner + 1] = system[inner + 1, inner] = widths[1:-1] / 6
-    slopes = np.diff(heights, axis=0) / widths[:, None]
-    bends[1:-1] = np.linalg.solve(system, np.diff(slopes, axis=0))
-
     clipped = np.clip(np.asarray(values, float), knots[0], knots[-1])
-    piece = np.minimum(np.searchsorted(knots, clipped, side="right"), count - 1) - 1
-    right = (clipped - knots[piece]) / np.diff(knots)[piece]
-    left, scale = 1 - right, widths[piece] ** 2 / 6
-    mix = np.zeros((len(values), 2 * count))
-    flat, at = mix.reshape(-1), np.arange(len(values)) * 2 * count + piece
-    flat[at], flat[at + 1] = left, right
-    flat[at + count] = (left * left - 1) * left * scale
-    flat[at + count + 1] = (right * right - 1) * right * scale
-    basis: Array = (np.vstack([heights, bends])[:, 1:].T @ mix.T).T
+    piece = np.searchsorted(knots[1:-1], clipped, side="right")
+    along = (clipped - knots[piece]) / np.diff(knots)[piece]
+    powers, at = np.zeros((len(values), 4 * (count - 1))), np.arange(len(values)) * 4 * (count - 1)
+    flat, at, square = powers.reshape(-1), at + 4 * piece, along * along
+    flat[at], flat[at + 1], flat[at + 2], flat[at + 3] = 1, along, square, square * along
+    basis: Array = (_cubics(tuple(knots.tolist())) @ powers.T).T
     return basis
+
+
+@lru_cache(maxsize=1024)
+def _cubics(knots: tuple[float, ...]) -> Array:
+    """For each column, its four coefficients on each piece, in the share of the way along it."""
+    count = len(knots)
+    widths = np.diff(knots)[:, None] / (knots[-1] - knots[0])
+    heights, bends = np.eye(count), np.zeros((count, count))
+    rises = np.diff(heights, axis=0)
+    # Continuous slopes fix the second derivatives at the inner knots; at the ends they are zero.
+    beside = np.diag(widths[1:-1, 0] / 6, 1)
+    system = np.diag((widths[:-1] + widths[1:])[:, 0] / 3) + beside + beside.T
+    bends[1:-1] = np.linalg.solve(system, np.diff(rises / widths, axis=0))
+    left, right = bends[:-1] * widths**2 / 6, bends[1:] * widths**2 / 6
+    cubics = np.stack([heights[:-1], rises - 2 * left - right, 3 * left, right - left], axis=1)
+    return np.ascontiguousarray(cubics.reshape(-1, count)[:, 1:].T)

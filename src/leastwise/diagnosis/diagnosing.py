@@ -121,7 +121,13 @@ def diagnosed(s: Study, source: Source) -> Diagnosis:
         findings=tuple(findings),
         fit=fit,
         **curves(model, data, plan, sample, exact),
-        notes=(*errors.notes, *_remarks(sample, data.rows, metric), *challenge.notes, *unchecked, *unordered),
+        notes=(
+            *errors.notes,
+            *_remarks(sample, data.rows, metric),
+            *challenge.notes,
+            *unchecked,
+            *unordered,
+        ),
         scatter=Scatter(
             sample.positions[held],
             sample.actual[held],

@@ -19,7 +19,8 @@ from leastwise.solvers.cholesky import inverse_root
 from leastwise.validation.baseline import outcomes
 from leastwise.validation.protocol import Learner, Predictor
 
-_ROUNDS, _STEPS = 4, 8
+#: A larger formula is no advice that anyone could read. Trees take up what is left.
+_ROUNDS, _STEPS, _MOST_COLUMNS = 3, 6, 50
 #: The chance of taking a term of some kind when there is none to find.
 _FALSE_ALARMS = 0.01
 #: Each column must explain this share of the residuals, however significant it is.
@@ -51,9 +52,9 @@ class Search(Learner):
     extended: Learner
 
     def train(self, data: Dataset) -> Predictor:
-        predictor = self.base.train(data)
+        predictor, most = self.base.train(data), data.design.width + _MOST_COLUMNS
         for _ in range(_ROUNDS):
-            terms = _extended(data, predictor)
+            terms = _extended(data, predictor, most)
             if terms is None:
                 break
             data = with_terms(data, terms)
@@ -61,10 +62,10 @@ class Search(Learner):
         return predictor
 
 
-def _extended(data: Dataset, predictor: Predictor) -> list[Term] | None:
+def _extended(data: Dataset, predictor: Predictor, most: int) -> list[Term] | None:
     """The terms after a round of selection on the residuals; None if none is added."""
     design, (batch,) = data.design, data.batches()
-    room = (data.rows - design.width - 1) // 2
+    room = min((data.rows - design.width - 1) // 2, most - design.width)
     found = _residuals(batch, predictor.predict(batch.block))
     if room < 4 or found is None:
         return None
@@ -80,7 +81,13 @@ def _extended(data: Dataset, predictor: Predictor) -> list[Term] | None:
     z = shifted(wide.design, next(wide.batches()).block, wide.shift[wide.design.dense], before=1)
     z[:, 0] = design.intercept
     z *= roots[:, None]
-    chosen = _select(z, residuals, proposals, _columns(wide.design), present, room)
+    columns, selection = (
+        _columns(wide.design),
+        _Selection(z, residuals, data.rows - design.width - 1),
+    )
+    selection.take([0, *(at for term in present for at in columns[term])])
+    spans = {p: [at for term in p.terms for at in columns[frozenset(term)]] for p in proposals}
+    chosen = _select(selection, spans, room)
     if not chosen:
         return None
     terms = [*design.terms, *(term for proposal in chosen for term in proposal.terms)]
@@ -115,73 +122,82 @@ def _columns(design: Design) -> dict[frozenset[Factor], list[int]]:
     return {frozenset(p.term): [i for i in at[p.span].tolist() if i > 0] for p in design.placed}
 
 
-def _select(
-    z: Array,
-    residuals: Array,
-    proposals: Sequence[Proposal],
-    columns: dict[frozenset[Factor], list[int]],
-    present: set[frozenset[Factor]],
-    room: int,
-) -> list[Proposal]:
-    from scipy.special import chdtri
+class _Selection:
+    """Columns `z`, and what remains of them and of the residuals once some have been taken."""
 
-    products, scores = z.T @ z, z.T @ residuals
-    scale = np.where(products.diagonal() > 0, products.diagonal(), 1) ** -0.5
-    products, scores = products * scale * scale[:, None], scores * scale[:, None]
-    outputs, rows, chosen = residuals.shape[1], len(z), list[Proposal]()
-    # What remains of each column, as a combination of all, and what remains of the residuals.
-    remains, left = np.diag(scale), residuals
+    def __init__(self, z: Array, residuals: Array, freedom: int) -> None:
+        products = z.T @ z
+        scale = np.where(products.diagonal() > 0, products.diagonal(), 1) ** -0.5
+        self.z, self.residuals, self.freedom = z, residuals, freedom
+        self.products, self.scores = (
+            products * scale * scale[:, None],
+            z.T @ residuals * scale[:, None],
+        )
+        # Both as combinations of the columns: what remains of each, and what has been explained.
+        self.remains, self.explained = np.diag(scale), np.zeros_like(self.scores)
 
-    def basis(at: list[int]) -> Array:
+    def _basis(self, at: list[int]) -> Array:
         """What these columns add to those taken, as orthonormal combinations of them."""
-        sizes, directions = np.linalg.eigh(products[at][:, at])
+        sizes, directions = np.linalg.eigh(self.products[at][:, at])
         found: Array = directions[:, sizes > 1e-8] / np.sqrt(sizes[sizes > 1e-8])
         return found
 
-    def take(at: list[int]) -> None:
-        nonlocal products, scores, remains, left
-        added = basis(at)
-        along, explained = products[:, at] @ added, added.T @ scores[at]
-        left = left - z @ (remains[:, at] @ added @ explained)
-        remains = remains - remains[:, at] @ added @ along.T
-        products, scores = products - along @ along.T, scores - along @ explained
+    def take(self, at: list[int]) -> None:
+        added = self._basis(at)
+        along, gained = self.products[:, at] @ added, added.T @ self.scores[at]
+        directions = self.remains[:, at] @ added
+        self.explained += directions @ gained
+        self.remains -= directions @ along.T
+        self.products -= along @ along.T
+        self.scores -= along @ gained
 
-    def merit(proposal: Proposal, robust: bool = False) -> float:
-        """What it explains, beyond what chance and its number of columns require."""
-        added = basis(at := spans[proposal])
-        freedom, explained = added.shape[1] * outputs, added.T @ scores[at]
-        if not 0 < added.shape[1] <= room:
-            return 0.0
-        noise = 1.0
-        if robust:
-            # Chance explains more where the term's rows are the noisy ones.
-            directions = z @ (remains[:, at] @ added)
-            squares = ((left - directions @ explained) ** 2).sum(axis=1)
-            leverage = np.minimum((directions**2).sum(axis=1), 0.9)
-            noise = (squares / (1 - leverage) ** 2) @ leverage / freedom * rows / (2 * room + 1)
-        needed = chdtri(freedom, _FALSE_ALARMS / proposal.rivals) * noise + _WORTH * rows * freedom
-        return float((explained**2).sum() - needed)
+    def gain(self, at: list[int]) -> tuple[float, int]:
+        """The sum of squares that these columns would explain, and its degrees of freedom."""
+        gained = self._basis(at).T @ self.scores[at]
+        return float((gained * gained).sum()), gained.size
 
-    take([0, *(at for term in present for at in columns[term])])
-    spans = {p: [at for t in p.terms for at in columns[frozenset(t)]] for p in proposals}
+    def noise(self, at: list[int]) -> float:
+        """The residual variance in the rows that decide these columns' coefficients, as HC3 has it."""
+        added = self._basis(at)
+        both = self.z @ np.hstack([self.remains[:, at] @ added, self.explained])
+        directions, explained = np.hsplit(both, [added.shape[1]])
+        left = self.residuals - explained - directions @ (added.T @ self.scores[at])
+        leverage = np.minimum((directions**2).sum(axis=1), 0.9)
+        squares = (left**2).mean(axis=1) / (1 - leverage) ** 2
+        return float(squares @ leverage / leverage.sum() * len(left) / self.freedom)
+
+
+def _select(selection: _Selection, spans: dict[Proposal, list[int]], room: int) -> list[Proposal]:
+    """Take proposals, best first, while they explain more than chance and their size require."""
+    from scipy.special import chdtri
+
+    chosen: list[Proposal] = []
     while spans and len(chosen) < _STEPS:
-        merits = {proposal: merit(proposal) for proposal in spans}
-        leaders = sorted(merits, key=merits.__getitem__)[-4:]
-        checked = {
-            proposal: merit(proposal, robust=True) for proposal in leaders if merits[proposal] > -5
-        }
-        best = max(checked, key=lambda p: (checked[p] > 0, merits[p]), default=None)
-        if best is None or checked[best] <= 0:
+        gains, chance = {}, {}
+        for proposal, at in spans.items():
+            gain, freedom = selection.gain(at)
+            if 0 < freedom <= room * selection.scores.shape[1]:
+                gains[proposal] = gain - _WORTH * len(selection.z) * freedom
+                chance[proposal] = chdtri(freedom, _FALSE_ALARMS / proposal.rivals)
+        ranked = sorted(gains, key=lambda p: chance[p] - gains[p])
+        # Chance explains more where a term's rows are the noisy ones.
+        real = (
+            p
+            for p in ranked[:3]
+            if gains[p] > 20 * chance[p]
+            or (gains[p] > 0.6 * chance[p] and gains[p] > chance[p] * selection.noise(spans[p]))
+        )
+        if (best := next(real, None)) is None:
             break
         chosen.append(best)
-        room -= len(spans[best]) // 2
-        take(spans[best])
-        # What has no merit now seldom gains any within a round.
+        room -= selection.gain(spans[best])[1] // selection.scores.shape[1]
+        selection.take(spans[best])
+        # What gains little now seldom gains more within a round.
         subject = sources_of(best.terms[-1])
         spans = {
-            p: at
-            for p, at in spans.items()
-            if merits[p] > -15 and sources_of(p.terms[-1]) != subject
+            p: spans[p]
+            for p in ranked
+            if gains[p] > chance[p] / 5 and sources_of(p.terms[-1]) != subject
         }
     return chosen
 

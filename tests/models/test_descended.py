@@ -132,11 +132,12 @@ def test_gross_outliers_do_not_move_a_robust_fit_in_any_units(loss):
 
 
 @pytest.mark.parametrize("penalty", [0.3, None])
-def test_ridge_matches_its_exact_solution(penalty):
-    model = lw.Ridge(penalty, degree=2, solver=lw.Descent(batch=None))
+@pytest.mark.parametrize("batch", [None, 128, 1])
+def test_ridge_matches_its_exact_solution(penalty, batch):
+    model = lw.Ridge(penalty, degree=2, solver=lw.Descent("plain", batch=batch))
     fit, exact = lw.fit(X, Y, model=model), lw.fit(X, Y, model=lw.Ridge(penalty, degree=2))
     assert fit.penalty == exact.penalty
-    assert fit.predict(X) == pytest.approx(exact.predict(X), abs=1e-5)
+    assert fit.predict(X) == pytest.approx(exact.predict(X), abs=0.05 if batch else 1e-5)
 
 
 @pytest.mark.parametrize("classes", [2, 3])

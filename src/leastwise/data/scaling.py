@@ -1,5 +1,6 @@
 """The means and scales of a dataset's columns and numeric targets, in one pass."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -25,11 +26,22 @@ class Scaling(NamedTuple):
     weight: float
 
 
-def scaling(data: Dataset) -> Scaling:
-    """Weighted means and standard deviations."""
+class Sums(NamedTuple):
+    """Weighted sums of the columns and targets less a shift, and of their squares."""
+
+    sums: Array
+    weight: float
+    shift: Array
+
+    def merge(self, other: "Sums") -> "Sums":
+        return Sums(self.sums + other.sums, self.weight + other.weight, self.shift)
+
+
+def sums_plan(data: Dataset) -> Callable[[Batch], Sums]:
+    """The function that summarises each batch, which `prepare_with` can run during its survey."""
     shift, width = data.shift, data.design.width
 
-    def sums_of(batch: Batch) -> tuple[Array, float]:
+    def sums_of(batch: Batch) -> Sums:
         sums, weight = np.zeros((2, len(shift))), 0.0
         for piece in pieces(batch):
             weights = frozen(np.ones(piece.rows) if piece.weights is None else piece.weights)
@@ -38,10 +50,15 @@ def scaling(data: Dataset) -> Scaling:
                 targets = frozen(piece.target.reshape(piece.rows, -1))
                 sums[:, width:] += _sums(targets, shift[width:], weights)
             weight += float(weights.sum())
-        return sums, weight
+        return Sums(sums, weight, shift)
 
-    sums, weight = data.summarise(sums_of, "Scaling")
-    mean, square = sums / weight
+    return sums_of
+
+
+def scaling(data: Dataset, known: Sums | None = None) -> Scaling:
+    """Weighted means and standard deviations. They cost a pass, unless the sums are `known`."""
+    sums, weight, shift = known or data.summarise(sums_plan(data), "Scaling")
+    (mean, square), width = sums / weight, data.design.width
     if not np.isfinite(square).all():
         name = [*data.design.names, *data.design.target_names][np.isfinite(square).argmin()]
         raise LeastwiseError(f"{name!r} is too large to be squared. Give it in larger units.")

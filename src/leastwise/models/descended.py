@@ -9,7 +9,9 @@ import numpy as np
 
 from leastwise.data.dataset import Dataset, Form, is_transformed
 from leastwise.data.feed import Feed
-from leastwise.data.scaling import scaling
+from leastwise.data.preparing import prepare_with
+from leastwise.data.problem import Problem
+from leastwise.data.scaling import Sums, scaling, sums_plan
 from leastwise.data.table import Array
 from leastwise.errors import LeastwiseError, counted, listing
 from leastwise.models.affine import Affine
@@ -93,10 +95,12 @@ class Descended(Model):
             penalty = replace(self.model, solver=None, **usual).fit(data).penalty
         return float(penalty)
 
-    def _descend(self, data: Dataset) -> tuple["_Space", Run, dict[str, float]]:
+    def _descend(
+        self, data: Dataset, sums: Sums | None = None
+    ) -> tuple["_Space", Run, dict[str, float]]:
         """The coordinates, the finished run, and the loss's settings as they were used."""
         loss, (quantile, delta), penalty = self._loss(data), self._parameters, self._penalty(data)
-        space = _Space(data, self.solver, penalty)
+        space = _Space(data, self.solver, penalty, sums)
         if loss == "huber" and delta is None:
             delta = _HUBER * space.robust_spread()
         used = {"penalty": penalty, "delta": delta, "quantile": loss == "pinball" and quantile}
@@ -107,8 +111,11 @@ class Descended(Model):
         space, run, _ = self._descend(data)
         return space.predictor(run)
 
-    def fit(self, data: Dataset) -> Fit:
-        (space, run, statistics), design = self._descend(data), data.design
+    def fit_problem(self, problem: Problem) -> Fit:
+        return self.fit(*prepare_with(problem, self.form, sums_plan, self.check))
+
+    def fit(self, data: Dataset, sums: Sums | None = None) -> Fit:
+        (space, run, statistics), design = self._descend(data, sums), data.design
         history = run.history(self._loss(data))
         estimates = space.estimates(run, run.state.weights)
         estimates[:, 1:][:, ~space.kept] = np.nan
@@ -150,10 +157,13 @@ class _Space:
     choose, they are turned by `basis` into uncorrelated ones.
     """
 
-    def __init__(self, data: Dataset, solver: Descent, penalty: float) -> None:
+    def __init__(self, data: Dataset, solver: Descent, penalty: float, sums: Sums | None) -> None:
         self.data, held = split(data, solver)
         self.hold = hold = solver.batch is not None
-        self.scales, self.feed = scaling(self.data), Feed(self.data, hold=hold)
+        self.scales, self.feed = (
+            scaling(self.data, None if held else sums),
+            Feed(self.data, hold=hold),
+        )
         # The curvature of the log loss starts at 1/4, and that of the squared loss is 2.
         found = conditioning(self.feed, self.scales, penalty * (8 if data.design.classes else 1))
         self.kept, self.basis = found.kept, None

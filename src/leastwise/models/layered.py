@@ -64,7 +64,7 @@ class Standardised:
     def in_tiles(self, block: Block, of_inputs: Any) -> Array:
         """A function of the inputs, on few enough rows at a time to stay in the cache."""
         widest = max(max(weights.shape) for weights in self.layers.weights)
-        each = [tile for _, tile in tiles(block, max(64, 2**16 // widest))] or [block]
+        each = [tile for _, tile in tiles(block, max(64, 2**17 // widest))] or [block]
         return np.concatenate([*map_in_order(lambda tile: of_inputs(self.inputs(tile)), each)])
 
 

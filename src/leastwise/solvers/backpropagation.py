@@ -17,7 +17,7 @@ from leastwise.solvers.activations import LINEAR, RELU, SIGMOID, TANH, tanh
 from leastwise.solvers.epochs import Standing
 from leastwise.solvers.goal import Goal, of_classes, of_score
 from leastwise.solvers.prefetch import prefetch
-from leastwise.solvers.stepping import ADAM, GRADIENT, LOSS, Pace, State, update
+from leastwise.solvers.stepping import ADAM, GRADIENT, LOSS, Pace, State, aligned_zeros, update
 from leastwise.solvers.tiles import LANES, ROWS, multiply
 
 #: The rows that pass through the layers together.
@@ -32,13 +32,6 @@ def _stride(count: int) -> int:
     """Room for so many values in whole tiles. Rows 512 bytes apart would share cache sets."""
     room = (count + LANES - 1) // LANES * LANES
     return room + LANES * (room % 128 == 0)
-
-
-def _zeros(count: int) -> Array:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    spare = np.zeros(count + LANES, np.float32)
-    start = -(spare.ctypes.data // 4) % LANES
-    return spare[start : start + count]
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +68,7 @@ class NetworkObjective:
 
     def start(self, random: np.random.Generator, penalty: float) -> State:
         """Random weights that keep each layer's variance, and small ones for the scores."""
-        state = State(*(_zeros(self._layout[-1, -1]) for _ in State._fields))
+        state = State.at(*np.zeros((2, self._layout[-1, -1]), np.float32))
         for layer, kind in zip(layers := self.layers(state.weights), self.kinds, strict=True):
             spread = math.sqrt(_GAINS[kind] / max(1, len(layer) - 1))
             layer[:] = random.normal(0, spread, layer.shape)
@@ -88,12 +81,12 @@ class NetworkObjective:
     def run(self, window: Window, order: Array, state: State, pace: Pace) -> Array:
         layout, stride = self._layout, _stride(LANES + max(self.sizes))
         shape = len(self.sizes), min(_TILE, pace.batch) + ROWS, stride
-        units = _zeros(math.prod(shape)).reshape(shape)
+        units = aligned_zeros(math.prod(shape)).reshape(shape)
         units[:, :, LANES - 1] = 1
         room = max(
             [0, *(outputs * _stride(inputs) for inputs, outputs in pairwise(self.sizes[1:]))]
         )
-        work = units, _zeros(len(layout) * room).reshape(len(layout), room)
+        work = units, aligned_zeros(len(layout) * room).reshape(len(layout), room)
         return _steps(
             window, order, state, pace, self.goal, self.centre, self.inverse, layout, *work
         )

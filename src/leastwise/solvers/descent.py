@@ -17,7 +17,7 @@ class Descent:
 
     - `method`: "plain" (or "sgd"), "momentum" or "adam".
     - `rate`: for standardised columns and targets. None takes it from the data.
-    - `batch`: the rows in a step. 1 is per-row descent, and None (or "full") is full-batch.
+    - `batch`: the most rows in a step. 1 is per-row descent, and None (or "full") is full-batch.
     - `epochs`: the most passes over the rows. None is about 40,000 steps, in 10 to 1,000 epochs.
     - `patience`: stop after so many epochs without a new least validation loss.
     - `validation`: a share of the rows to hold out, a table, or (X, y). With a `patience`, a tenth.

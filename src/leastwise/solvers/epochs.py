@@ -20,7 +20,7 @@ from leastwise.solvers.goal import Goal
 from leastwise.solvers.stepping import GRADIENT, LOSS, PLAIN, Pace, State, update
 
 #: Multiplications in one call of a kernel, between which Ctrl-C can act, and in a thread's shard.
-_CALL, _SHARD = 2**28, 2**24
+_CALL, _SHARD = 2**28, 2**25
 #: The steps in the first cycle of a falling rate. Each further cycle is twice as long.
 _CYCLE_STEPS = 4000
 _USUAL_STEPS = 40_000
@@ -128,8 +128,9 @@ class Run:
         self.solver, self.objective, self.state = solver, objective, state
         self.feed, self.weight, self.validation = feed, weight, validation
         self.rows = feed.data.rows
-        self.batch = min(int(solver.batch or self.rows), self.rows)
-        self.steps = -(-self.rows // self.batch)
+        self.steps = -(-self.rows // int(solver.batch or self.rows))
+        # Batches are evened out: a step on a few rows left over would feel the whole penalty.
+        self.batch = -(-self.rows // self.steps)
         self.epochs = solver.epochs or min(1000, max(10, _USUAL_STEPS // self.steps))
         self.sample = feed.sample(max(64, min(2048, _CALL // 16 // len(state.weights))))
         self.first = self._sampled()
@@ -196,7 +197,7 @@ class Run:
         # Momentum rings for about 1 / (1 - momentum) steps, which a short run cannot wait for.
         usual = min(0.9, max(0.5, 1 - 40 / steps))
         momentum = 0.0 if method == PLAIN else usual if solver.momentum is None else solver.momentum
-        share = self.rows / (self.weight * self.batch)
+        share = self.steps / self.weight
         steady = Pace(method, self.batch, share, float(solver.rate or 0), momentum=float(momentum))
         for age in range(length):
             pace = steady._replace(taken=len(self.means) * self.steps)

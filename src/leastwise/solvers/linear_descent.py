@@ -117,15 +117,17 @@ def _steps(
     offset: float,
 ) -> Array:
     columns, target, row_weights = window
-    weights, gradient, decay = state.weights, state.gradient, state.decay
-    width = len(centre)
+    weights, width = state.weights, len(centre)
     size = np.uint64(width + 1)
     count = len(weights) // (width + 1)
     inputs, scores = np.empty(width + 1), np.empty(count)
     inputs[width] = constant
     code, parameter, classes = goal.code, goal.parameter, goal.classes
     target_centre, target_inverse = goal.centre[0], 1 / goal.unit[0]
-    at_once = pace.method == PLAIN and pace.batch == 1
+    # Plain steps on single rows, with no penalty, need no gradient gathered first.
+    at_once = pace.method == PLAIN and pace.batch == 1 and not state.decay.any()
+    gathers = pace.method < GRADIENT and not at_once
+    moved = weights if at_once else state.gradient
     total, losses, squares, mistakes, step, waiting = 0.0, 0.0, 0.0, 0.0, 0, 0
     for position in range(len(order)):
         row = order[position]
@@ -139,43 +141,45 @@ def _steps(
         actual = (target[row, 0] - target_centre) * target_inverse
         if count == 1:
             loss, slope, mistake = of_score(code, parameter, classes, actual, raw)
-            scores[0] = slope
+            scores[0], square = slope, slope * slope
         else:
-            for k in range(count):
-                start, raw = np.uint64(k) * size, 0.0
-                for i in range(size):
-                    raw += inputs[i] * weights[start + i]
-                scores[k] = raw
-            loss, mistake = of_classes(code, actual, scores)
+            loss, square, mistake = _of_several(code, actual, inputs, weights, scores)
         weight = row_weights[row] if len(row_weights) else 1.0
-        total, losses, mistakes = (
-            total + weight,
-            losses + weight * loss,
-            mistakes + weight * mistake,
-        )
-        share = weight * pace.share
-        square = 0.0
-        for k in range(count):
-            square += scores[k] * scores[k]
+        total += weight
+        losses += weight * loss
         squares += weight * square
+        mistakes += weight * mistake
+        share = weight * pace.share
         if pace.guard * share * norm * square > 2 * loss > 0:
             share = 2 * loss / (pace.guard * norm * square)
-        rate = pace.rate - step * pace.fall
-        for k in range(count):
-            start, slope = np.uint64(k) * size, scores[k] * share
-            if at_once:
-                for i in range(size):
-                    at = start + i
-                    weights[at] -= rate * (slope * inputs[i] + decay[at] * weights[at])
-            elif pace.method != LOSS:
-                for i in range(size):
-                    gradient[start + i] += slope * inputs[i]
-        waiting += 1
         if at_once:
+            share *= step * pace.fall - pace.rate
             step += 1
-        elif pace.method < GRADIENT and (waiting == pace.batch or position == len(order) - 1):
+        for k in range(0 if pace.method == LOSS else count):
+            start, slope = np.uint64(k) * size, scores[k] * share
+            for i in range(size):
+                moved[start + i] += slope * inputs[i]
+        waiting += 1
+        if gathers and (waiting == pace.batch or position == len(order) - 1):
             update(state, pace, step)
             step, waiting = step + 1, 0
     sums = np.empty(4)
     sums[0], sums[1], sums[2], sums[3] = total, losses, squares, mistakes
     return sums
+
+
+@kernel("reassoc", "contract")
+def _of_several(
+    code: int, actual: float, inputs: Array, weights: Array, scores: Array
+) -> tuple[float, float, float]:
+    """A row's loss, squared slope and mistake among many classes. `scores` gets the slopes."""
+    size, square = np.uint64(len(inputs)), 0.0
+    for k in range(len(scores)):
+        raw = 0.0
+        for i in range(size):
+            raw += inputs[i] * weights[np.uint64(k) * size + i]
+        scores[k] = raw
+    loss, mistake = of_classes(code, actual, scores)
+    for k in range(len(scores)):
+        square += scores[k] * scores[k]
+    return loss, square, mistake

@@ -1,6 +1,6 @@
 """One step of plain descent, momentum or Adam, for linear models and networks alike."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,6 +33,13 @@ class Pace(NamedTuple):
     clip: float = 0.0
 
 
+def aligned_zeros(count: int, dtype: Any = np.float32) -> Array:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    spare = np.zeros(count + 16, dtype)
+    start = -spare.ctypes.data % 64 // spare.itemsize
+    return spare[start : start + count]
+
+
 class State(NamedTuple):
     """Vectors of one length and dtype. `decay * weights` is the gradient of the penalty."""
 
@@ -44,12 +51,13 @@ class State(NamedTuple):
 
     @staticmethod
     def at(weights: Array, decay: Array) -> "State":
-        gradient, velocity, square = np.zeros((3, len(weights)), weights.dtype)
-        return State(weights, gradient, decay.astype(weights.dtype), velocity, square)
+        state = State(*(aligned_zeros(len(weights), weights.dtype) for _ in State._fields))
+        state.weights[:], state.decay[:] = weights, decay
+        return state
 
     def apart(self) -> "State":
         """The same weights, with a gradient of their own for one thread to add to."""
-        return self._replace(gradient=np.zeros_like(self.gradient))
+        return self._replace(gradient=aligned_zeros(len(self.gradient), self.gradient.dtype))
 
 
 def _flushed(value: float, least: float) -> float:

@@ -290,6 +290,9 @@ def test_an_interrupt_ends_an_endless_run(job):
     [
         (lambda: linear(rate=0), Y, "rate must be a positive number"),
         (lambda: linear(rate=float("nan")), Y, "rate must be a positive number"),
+        (linear, Y * 1e-170, "too small to square"),
+        (linear, Y * 1e170, "too large to square"),
+        (lambda: linear(validation=(X[:, :2], Y)), Y, "The validation rows .* lack 'x2'"),
         (lambda: linear(batch=0), Y, "batch must be"),
         (lambda: linear(epochs=-1), Y, "epochs must be"),
         (lambda: linear(method="adm"), Y, "Did you mean 'adam'"),
@@ -307,6 +310,11 @@ def test_an_interrupt_ends_an_endless_run(job):
 def test_bad_settings(model, target, message):
     with pytest.raises(lw.LeastwiseError, match=message):
         lw.fit(X, target, model=model())
+
+
+def test_a_quantile_is_never_turned_back_into_a_mean():
+    with pytest.raises(lw.LeastwiseError, match="fits a quantile"):
+        lw.fit({"x": X[:, 0], "y": Y}, "log(y) ~ x", model=lw.Linear(loss="pinball", quantile=0.9))
 
 
 def test_the_command(run, tmp_path):

@@ -59,9 +59,14 @@ def scaling(data: Dataset, known: Sums | None = None) -> Scaling:
     """Weighted means and standard deviations. They cost a pass, unless the sums are `known`."""
     sums, weight, shift = known or data.summarise(sums_plan(data), "Scaling")
     (mean, square), width = sums / weight, data.design.width
-    if not np.isfinite(square).all():
-        name = [*data.design.names, *data.design.target_names][np.isfinite(square).argmin()]
-        raise LeastwiseError(f"{name!r} is too large to be squared. Give it in larger units.")
+    for at in np.flatnonzero(~((square > 1e-280) & (square < 1e280))):
+        name = [*data.design.names, *data.design.target_names][at]
+        low, high = data.design.ranges.get(name, (0, 0))
+        if square[at] or 0 < high - low < 1e-140:
+            raise LeastwiseError(
+                f"The values of {name!r} are too {'small' if square[at] < 1 else 'large'} to "
+                "square. Change their units."
+            )
     mean = mean * data.design.intercept
     variance = square - mean**2
     centre, scale = shift + mean, np.sqrt(np.where(variance > 1e-12 * square, variance, 1.0))

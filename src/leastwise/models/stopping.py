@@ -1,5 +1,6 @@
 """The rows that early stopping watches, and what a fit says of a run of descent."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -29,7 +30,8 @@ def split(data: Dataset, solver: Descent) -> tuple[Dataset, Dataset | None]:
         try:
             rest, held = lock_away(data, solver.validation)
         except LeastwiseError as error:
-            raise LeastwiseError(f"The validation rows cannot be used. {error}") from None
+            reworded = re.sub(r"\btest(?= rows| share|=|\. )", "validation", str(error))
+            raise LeastwiseError(reworded) from None
     elif solver.patience and data.rows >= _LEAST_ROWS:
         # One group, or one time, cannot be split.
         with suppress(LeastwiseError):

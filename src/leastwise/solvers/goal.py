@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.data.dataset import Dataset
+from leastwise.data.dataset import Dataset, is_transformed
 from leastwise.data.design import Design
 from leastwise.data.feed import Feed
 from leastwise.data.scaling import Scaling
@@ -64,6 +64,12 @@ def loss_name(given: str | None, design: Design) -> str:
         raise LeastwiseError(
             f"The loss {given!r} does not suit {listing(map(repr, design.target_names))}, which is "
             f"read as {held}. Choose from {listing(suitable)}, or use --model {other}."
+        )
+    if name in ("absolute", "pinball") and is_transformed(design):
+        raise LeastwiseError(
+            f"The {name} loss fits a quantile, but predictions of {design.target_names[0]} are "
+            "turned back into means. Predict the column itself, or add the transformed values to "
+            "the table as a column of their own."
         )
     for target in design.target_names if name == "squared_log" else ():
         if target not in design.ranges or design.ranges[target][0] <= -1:

@@ -157,7 +157,7 @@ class _Selection:
         return float((gained * gained).sum()), gained.size
 
     def noise(self, at: list[int]) -> float:
-        """The residual variance in the rows that decide these columns' coefficients, as HC3 has it."""
+        """The residual variance in the rows that decide these columns, as HC3 has it."""
         added = self._basis(at)
         both = self.z @ np.hstack([self.remains[:, at] @ added, self.explained])
         directions, explained = np.hsplit(both, [added.shape[1]])

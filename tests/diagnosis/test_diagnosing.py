@@ -110,7 +110,8 @@ def test_each_printed_command_gives_the_advised_model(columns, run, tmp_path):
     for advice in found["advice"]:
         fit = json.loads(run(*shlex.split(advice["command"])[1:], "--json").out)
         assert fit["rows"]["used"] == 399
-        assert fit["r2"] == pytest.approx(advice["errors"]["train"]["r2"]["value"], abs=1e-6)
+        if fit["target"] == "y":  # else its own R² is on the scale of the logarithm
+            assert fit["r2"] == pytest.approx(advice["errors"]["train"]["r2"]["value"], abs=1e-6)
 
 
 def test_each_python_call_gives_the_advised_model():
@@ -151,7 +152,9 @@ def test_an_estimator_that_raises_is_reported_with_its_fold():
                 raise RuntimeError("too few")
             return super().fit(x, y)
 
-    with pytest.raises(lw.LeastwiseError, match="Picky failed to train for fold 1: RuntimeError: too few"):
+    with pytest.raises(
+        lw.LeastwiseError, match="Picky failed to train for fold 1: RuntimeError: too few"
+    ):
         lw.diagnose(*problem(50, 2), model=Picky())
 
 
@@ -189,7 +192,9 @@ def test_the_command_can_fail_a_job_and_write_rows(run, tmp_path):
     result = run(*flags, "underfit", "--rows", tmp_path / "rows.csv")
     rows = pd.read_csv(tmp_path / "rows.csv")
     assert result.status == 1
-    assert (rows.residual**2).mean() == pytest.approx(json.loads(result.out)["errors"]["cv"]["mse"]["value"])
+    assert (rows.residual**2).mean() == pytest.approx(
+        json.loads(result.out)["errors"]["cv"]["mse"]["value"]
+    )
     np.testing.assert_allclose(rows.actual, y[rows.row])
 
 
@@ -197,7 +202,7 @@ def test_resampling_parts_noise_from_bias_only_given_the_truth():
     x, y = problem(1000, 50, lambda x: x[0] ** 2)
     truth = 2 * x.sum(axis=1) / 50**0.5 + x[:, 0] ** 2
     parts, joined = lw.bias_variance(x, y, truth=truth), lw.bias_variance(x, y)
-    assert (parts.noise, parts.bias, parts.variance) == pytest.approx((1, 2, 0.16), rel=0.2)
+    assert (parts.noise, parts.bias, parts.variance) == pytest.approx((1, 2, 3 * 51 / 848), rel=0.2)
     assert joined.bias == pytest.approx(parts.bias + parts.noise, rel=0.1)
     assert joined.to_dict()["noise"] is None
     assert "joined" in str(joined)

@@ -8,7 +8,7 @@ import numpy as np
 
 from leastwise.data.dataset import Batch
 from leastwise.data.problem import Choices, pose
-from leastwise.data.selection import positions
+from leastwise.data.selection import by_code, positions
 from leastwise.data.subsets import Subsets
 from leastwise.data.table import Array
 from leastwise.errors import LeastwiseError, whole_number
@@ -19,8 +19,8 @@ from leastwise.validation.plan import plan
 from leastwise.validation.training import train_each
 from leastwise.validation.tuning import most_folds
 
-#: The rows are dealt into this many cells, of which each resample takes half.
-_CELLS = 40
+#: The rows are dealt into cells, from which the folds and their halves are made.
+_CELLS, _FOLDS = 40, 10
 
 
 def bias_variance(
@@ -34,11 +34,12 @@ def bias_variance(
 ) -> Decomposition:
     """Split a model's expected squared error into squared bias, variance and noise.
 
-    The model is refitted to random halves of the rows, and each row is predicted by the fits that
-    did not see it. The spread of those predictions is the variance of a fit to all rows, and the
-    error of their mean is the rest. `truth` is the true function, which is called with `data`, or
-    its value in each row; only with it can bias be told from noise. For classes the error is the
-    Brier score, and `truth` gives the second class's probability, or every class's.
+    The error is that of ten-fold validation. Within each fold the model is also refitted to pairs
+    of separate halves of the training rows, about `resamples` times in all: what both of a pair
+    get wrong is bias, and the rest of the error is variance. `truth` is the true function, which
+    is called with `data`, or its value in each row; only with it can bias be told from noise. For
+    classes the error is the Brier score, and `truth` gives the probability of the second class, or
+    of each.
 
     >>> import leastwise as lw
     >>> x = np.linspace(-1, 1, 2000)
@@ -53,47 +54,43 @@ def bias_variance(
     if "time" in problem.roles or not problem.targets:
         raise LeastwiseError("Resampling needs a target, and rows that are not ordered in time.")
     true = None if truth is None else _true_values(truth, data, problem.table.rows)
-    count = min(_CELLS, most_folds(rows)) // 2 * 2
-    if count < 4:
-        raise LeastwiseError("Resampling needs at least 4 rows, or groups. Add more.")
-    cell_of = plan(rows, count).explicit(rows)[0].cell_of
-    # Each half comes with its complement, so that every row is held out equally often.
-    halves = np.tile(np.arange(count) % 2 == 0, (resamples // 2, 1))
-    halves = np.random.default_rng(problem.seed).permuted(halves, axis=1)
-    masks = np.vstack([halves, ~halves])
-    predictors = train_each(chosen, rows, Subsets(cell_of, masks))
-    times = len(halves)
+    if most_folds(rows) < _CELLS:
+        raise LeastwiseError(f"Resampling needs at least {_CELLS} rows, or groups. Add more.")
+    cell_of = plan(rows, _CELLS).explicit(rows)[0].cell_of
+    held = np.arange(_CELLS) % _FOLDS == np.arange(_FOLDS)[:, None]
+    pairs = max(1, resamples // (2 * _FOLDS))
+    halves = np.zeros((_FOLDS, pairs, _CELLS), bool)
+    random = np.random.default_rng(problem.seed)
+    for fold, pair in np.ndindex(_FOLDS, pairs):
+        halves[fold, pair, random.permutation(np.flatnonzero(~held[fold]))[::2]] = True
+    rest = ~held[:, None]
+    masks = np.concatenate([rest, halves, rest & ~halves], axis=1).reshape(-1, _CELLS)
+    predictors, each = train_each(chosen, rows, Subsets(cell_of, masks)), 1 + 2 * pairs
 
     def sums(batch: Batch) -> Array:
-        actual, cells = outcomes(batch).reshape(batch.rows, -1), cell_of(batch)
-        total, squares = np.zeros((2, *actual.shape))
-        for predictor, mask in zip(predictors, masks, strict=True):
-            errors = (predictor.predict(batch.block).reshape(actual.shape) - actual) * ~mask[
-                cells, None
-            ]
-            total, squares = total + errors, squares + errors * errors
-        mean = total / times
-        variance = (squares - times * mean * mean) / (times - 1)
-        own = actual if true is None else _like(true[positions(batch.block)], actual)
-        parts = np.array(
-            [(mean + actual - own) ** 2 - variance / times, variance, (actual - own) ** 2]
-        )
-        weights = np.ones(batch.rows) if batch.weights is None else batch.weights
-        per_row = parts.sum(axis=2) if len(batch.design.classes) > 2 else parts.mean(axis=2)
-        return np.append(per_row @ weights, weights.sum())
+        totals = np.zeros(4)
+        for fold, members in enumerate(by_code(cell_of(batch) % _FOLDS, _FOLDS)):
+            if not (some := batch.take(members)).rows:
+                continue
+            actual = outcomes(some).reshape(some.rows, -1)
+            aim = actual if true is None else _like(true[positions(some.block)], actual)
+            own = predictors[fold * each : (fold + 1) * each]
+            misses = np.array([p.predict(some.block).reshape(actual.shape) - aim for p in own])
+            # Two fits to separate rows err alike only by the bias.
+            shared = (misses[1 : 1 + pairs] * misses[1 + pairs :]).mean(axis=0)
+            parts = np.array([misses[0] ** 2, shared, (actual - aim) ** 2])
+            per_row = parts.sum(axis=2) if len(batch.design.classes) > 2 else parts.mean(axis=2)
+            weights = np.ones(some.rows) if some.weights is None else some.weights
+            totals += np.append(per_row @ weights, weights.sum())
+        return totals
 
     *totals, weight = rows.summarise(sums, "Scoring").tolist()
-    apart, variance, noise = (total / weight for total in totals)
-    # The mean of these fits still follows these rows' chance, by the variance of a fit to them all.
-    bias = max(apart - variance, 0.0)
-    notes = (
-        ()
-        if true is not None
-        else ("Bias and noise are joined: only the true function parts them.",)
-    )
-    return Decomposition(
-        bias + variance + noise, bias, variance, math.nan if notes else noise, len(masks), notes
-    )
+    missed, bias, noise = (total / weight for total in totals)
+    bias = min(max(bias, 0.0), missed)
+    if true is not None:
+        return Decomposition(missed + noise, bias, missed - bias, noise, len(masks))
+    note = "Bias and noise are joined: only the true function can part them."
+    return Decomposition(missed, bias, missed - bias, math.nan, len(masks), (note,))
 
 
 def _true_values(truth: Any, data: Any, rows: int) -> Array:

@@ -1,15 +1,17 @@
 """Cross-products of many overlapping subsets of rows, from one summary for each cell."""
 
 from collections.abc import Iterator
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
 
 from leastwise.data.dataset import Batch, Dataset
 from leastwise.data.design import Design
+from leastwise.data.encoding import in_place
 from leastwise.data.selection import by_code
 from leastwise.data.subsets import Subsets
-from leastwise.data.table import Array
+from leastwise.data.table import Array, Block
 from leastwise.engine.threads import between_passes
 from leastwise.summaries.products import refuse_too_wide, run_products
 
@@ -50,6 +52,17 @@ def _atoms(masks: Array) -> tuple[Array, Array]:
     return np.frombuffer(b"".join(numbers), bool).reshape(-1, len(masks)).T, atom
 
 
+def _in_order(batch: Batch, order: Array | slice) -> Batch:
+    """Some rows. Columns that lie end to end are gathered in one call, not one for each tile."""
+    taken, plain = batch.take(order), batch.design.plain
+    view = None if isinstance(order, slice) else in_place(batch.design, batch.block)
+    if view is None or view.strides[0] != 8 or view.shape[1] < 8:
+        return taken
+    matrix, values = view.T.take(order, axis=1).T, MappingProxyType(taken.block.values)
+    block = Block(batch.block.start, taken.rows, values, lambda n: matrix if n == plain else None)
+    return Batch(block, batch.design, batch.scope)
+
+
 def _one_pass(
     data: Dataset, subsets: Subsets, masks: Array, atom_of: Array, rotation: Array | None
 ) -> Stack:
@@ -61,7 +74,7 @@ def _one_pass(
         members = by_code(atoms, count)
         lengths = [len(rows) for rows in members]
         order = np.concatenate(members) if max(lengths) < batch.rows else slice(0, batch.rows)
-        matrices = run_products(batch.take(order), lengths, shift, rotation)
+        matrices = run_products(_in_order(batch, order), lengths, shift, rotation)
         level_counts = []
         for name, levels in design.levels.items():
             width = len(levels.names)

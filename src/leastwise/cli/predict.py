@@ -1,6 +1,5 @@
 """`leastwise predict`."""
 
-from dataclasses import asdict
 from typing import Annotated, Any
 
 from typer import Argument, Option, echo
@@ -18,7 +17,13 @@ def command(
     reading: Reading,
     output: Annotated[
         str | None,
-        Option("--output", "--out", "-o", metavar="FILE", help="A .csv, .tsv or .parquet file."),
+        Option(
+            "--output",
+            "--out",
+            "-o",
+            metavar="PATH",
+            help="A .csv, .tsv or .parquet file, or a folder/ to fill with Parquet files.",
+        ),
     ] = None,
     interval: Annotated[
         list[str] | None,
@@ -38,22 +43,16 @@ def command(
     Example:
       leastwise predict model.json new.csv --interval prediction --keep name -o predicted.csv
     """
-    from leastwise.data.writing import table_writer
     from leastwise.models.applying import open_rows
-    from leastwise.models.predicting import predicted_columns, stream
+    from leastwise.models.predicting import predicted_columns, write_predictions
     from leastwise.models.saving import load
 
-    fit, options = load(model), asdict(reading)
+    fit, options = load(model), reading.options()
     table = open_rows(fit.design, fit.columns, files, **options)
     kept = [table.find(name) for name in split(keep, table) or ()]
     kinds: Any = [kind for given in interval or () for kind in given.split(",")]
-    refused = beyond = 0
-    with table_writer(output, [model, *table.sources]) as write:
-        for columns in stream(table, predicted_columns(fit, table, kept, kinds, level)):
-            write(columns)
-            marks: Any = columns
-            refused += int((marks["reason"].codes >= 0).sum())
-            beyond += int((marks["outside_range"].codes >= 0).sum())
+    columns = predicted_columns(fit, table, kept, kinds, level)
+    _, refused, beyond = write_predictions(table, columns, output, [model, *table.sources])
     if output or refused or beyond:
         echo(
             f"Predicted {table.rows - refused:,} of {counted(table.rows, 'row')}"

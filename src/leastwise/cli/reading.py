@@ -30,8 +30,16 @@ class Reading:
     header: Annotated[int | None, _flag("LINE", "The line of column names; 0 for none.")] = None
     sheet: Annotated[str | None, _flag("NAME", "The sheet of a workbook.")] = None
     encoding: Annotated[str | None, _flag("NAME", "Unless UTF-8, UTF-16 or cp1252.")] = None
+    cluster: Annotated[
+        str | None, _flag("ADDRESS", "Run on this Dask scheduler's workers, or start some: local.")
+    ] = None
+
+    def options(self) -> dict[str, Any]:
+        """The keywords of `read`."""
+        options = asdict(self)
+        return {"client": options.pop("cluster"), **options}
 
     def open(self, files: list[str]) -> "Table":
         from leastwise.data.opening import read
 
-        return read(files, **asdict(self))
+        return read(files, **self.options())

@@ -24,6 +24,13 @@ def is_from(data: Any, module: str, *classes: str) -> bool:
     return loaded is not None and isinstance(data, tuple(getattr(loaded, c) for c in classes))
 
 
+def is_lazy(data: Any) -> bool:
+    """Whether data are a Dask frame, series or array."""
+    return is_from(data, "dask.array", "Array") or is_from(
+        data, "dask.dataframe", "DataFrame", "Series"
+    )
+
+
 def named_columns(data: Any) -> tuple[Sequence[Any], Iterable[Any]] | None:
     """The names and columns of a frame or a dict, or None for anything else."""
     if isinstance(data, Mapping):
@@ -64,7 +71,7 @@ def frame_table(
     if len(set(names)) < len(names):
         repeated = Counter(names).most_common(1)[0][0]
         raise LeastwiseError(f"Two columns of {title} are called {repeated!r}. Rename one.")
-    columns, values, notes = {}, {}, []
+    columns, values, notes, options = {}, {}, [], options.among(names)
     for name, array in zip(names, arrays, strict=True):
         if found := _native(array, name):
             columns[name], values[name] = found

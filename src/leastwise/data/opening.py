@@ -1,17 +1,23 @@
 """The one way in: whatever the user calls a table becomes a `Table`."""
 
 import os
+import sys
 from collections.abc import Iterable
-from typing import Any
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from leastwise.data.amending import amended
 from leastwise.data.arrays import default_names, matrix_table, number_column, sparse_table
-from leastwise.data.frames import as_array, frame_table, is_from, named_columns
+from leastwise.data.frames import as_array, frame_table, is_from, is_lazy, named_columns
 from leastwise.data.options import Options
 from leastwise.data.table import Column, Labels, Table, Values
+from leastwise.engine.places import place_of
 from leastwise.errors import LeastwiseError
+
+if TYPE_CHECKING:
+    from leastwise.engine.cluster import Cluster
 
 _DEFAULTS = Options()
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -28,12 +34,14 @@ def read(
     header: int | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
+    client: Any = None,
 ) -> Table:
     """Open a table once, to pass to any function that takes `data`.
 
     `data` is a path, a list of paths, a folder, "-" for standard input, a 1-D or 2-D array, a dict
-    of columns, a sparse matrix, or a pandas, Polars or Arrow table. The options settle what a
-    table leaves open:
+    of columns, a sparse matrix, a pandas, Polars or Arrow table, or a Dask frame or array. With a
+    `client` (Dask's, a scheduler's address or "local"), every pass over files or Dask data runs on
+    that cluster. The other options settle what a table leaves open:
 
     - `na`: more codes for a missing value. A number matches however it is spelt.
     - `text`: columns to read as labels, as they are written.
@@ -52,7 +60,7 @@ def read(
     if any(given) or layout != (None,) * 4:
         options = Options(*given, *layout)
     if isinstance(data, Table):
-        if options is not _DEFAULTS:
+        if options is not _DEFAULTS or (client and data.sources and not place_of(data.parts[0])):
             raise LeastwiseError(f"{data.name} is already read. Give the options with its source.")
         return data
     if type(data) is np.ndarray and not data.dtype.names:
@@ -61,12 +69,31 @@ def read(
     if paths and all(isinstance(path, str | os.PathLike) for path in paths):
         from leastwise.data.files.reading import read_files
 
-        return read_files([os.fspath(path) for path in paths], options)
+        return read_files([os.fspath(path) for path in paths], options, _cluster(client))
+    if is_lazy(data) or is_from(data, "leastwise.data.partitions", "Beside"):
+        from leastwise.data.partitions import dask_table
+
+        return dask_table(data, options, _cluster(client or _default_client()))
     if columns := named_columns(data):
         return frame_table(*columns, options)
     if is_from(data, "scipy.sparse", "spmatrix", "sparray"):
         return amended(sparse_table(data), {}, options)
     return _array_table(as_array(data, "the array"), options, type(data).__name__)
+
+
+def _cluster(client: Any) -> "Cluster | None":
+    if client is None:
+        return None
+    from leastwise.engine.connecting import connect
+
+    return connect(client)
+
+
+def _default_client() -> Any:
+    """The client on which Dask itself would compute, if there is one."""
+    with suppress(KeyError, ValueError):
+        return sys.modules["distributed"].Client.current()
+    return None
 
 
 def _several(values: Any) -> tuple[str, ...]:

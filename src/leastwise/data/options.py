@@ -1,8 +1,10 @@
 """What the user can say about a table, to settle what the table itself leaves open."""
 
 import shlex
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
+from leastwise.data.table import spelling_among
 from leastwise.errors import LeastwiseError
 
 
@@ -29,6 +31,12 @@ class Options:
         mark = self.separator
         if mark is not None and (len(mark.encode()) != 1 or mark in '"\r\n\0'):
             raise LeastwiseError(f"The separator is one ASCII character or 'tab', not {mark!r}.")
+
+    def among(self, names: Collection[str]) -> "Options":
+        """The options, with the columns in `text` spelt as a table's own names are."""
+        if not self.text:
+            return self
+        return replace(self, text=tuple(spelling_among(names, name) for name in self.text))
 
     def missing_numbers(self) -> tuple[float, ...]:
         """The codes that are numbers. They match by value, however a cell spells them."""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict
 import numpy as np
 
 from leastwise.data.expressions import Expression, columns_in
+from leastwise.data.frames import is_lazy
 from leastwise.data.opening import read, read_column
 from leastwise.data.selection import widened
 from leastwise.data.table import Column, Labels, Part, Table, Values
@@ -29,6 +30,7 @@ class Choices(TypedDict, total=False):
     time: Any
     seed: int
     formula: str | None
+    client: Any
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,13 @@ def pose(data: Any, target: Any, choices: Choices, **roles: Any) -> Problem:
         raise unknown("treatment of missing values", missing, ["drop", "impute"])
     seed = choices.get("seed", 0)
     whole_number("seed", seed, 0)
-    table = read(data)
+    roles |= {role: choices.get(role) for role in ("weights", "counts", "group", "time")}
+    if is_lazy(data):
+        from leastwise.data.partitions import with_roles
+
+        data, roles = with_roles(data, {"y": target, **roles})
+        target = roles.pop("y")
+    table = read(data, client=choices.get("client"))
     if table.rows == 0:
         raise LeastwiseError(f"There are no rows in {table.name}.")
     extra: dict[str, tuple[Column, Values]] = {}
@@ -88,7 +96,6 @@ def pose(data: Any, target: Any, choices: Choices, **roles: Any) -> Problem:
         if use:
             raise LeastwiseError("A formula names its own columns: leave out --use.")
         targets, use = (formula.target,), formula.named
-    roles |= {role: choices.get(role) for role in ("weights", "counts", "group", "time")}
     roles = {role: column(given, role) for role, given in roles.items() if given is not None}
 
     predicted = [name for expression in targets for name in columns_in(expression)]

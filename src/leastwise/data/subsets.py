@@ -40,13 +40,13 @@ def everything() -> Subsets:
 class _Filtered:
     start: int
     rows: int
-    source: UsedPart
+    part: UsedPart
     design: Design
     scope: Scope
     keep: PerRow
 
     def read(self, names: Sequence[str]) -> Block:
-        batch = self.source.batch(self.design, self.scope, more=names)
+        batch = self.part.batch(self.design, self.scope, more=names)
         return select(batch.block, np.flatnonzero(self.keep(batch)))
 
 

@@ -1,6 +1,6 @@
 """A table, wherever it lies, is typed columns and a list of parts that can each be read alone."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
@@ -125,16 +125,21 @@ class Table:
 
     def find(self, name: str) -> str:
         """The column of this name, but for case and word breaks, or an error with the nearest."""
-        if name in self.columns:
-            return name
-        wanted = _unbroken(name)
-        alike = [column for column in self.columns if _unbroken(column) == wanted]
-        if len(alike) != 1:
+        if (found := spelling_among(self.columns, name)) not in self.columns:
             raise unknown("column", name, self.columns, self.name)
-        return alike[0]
+        return found
 
     def column(self, name: str) -> Column:
         return self.columns[self.find(name)]
+
+
+def spelling_among(names: Collection[str], name: str) -> str:
+    """The one name that differs only in case and word breaks, or else the name as it is."""
+    if name in names:
+        return name
+    wanted = _unbroken(name)
+    alike = [other for other in names if _unbroken(other) == wanted]
+    return alike[0] if len(alike) == 1 else name
 
 
 def _unbroken(name: str) -> str:

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from leastwise.data.stores import explained, is_address, on_worker, remote, without_keys
 from leastwise.data.table import Labels, Values
 from leastwise.errors import LeastwiseError
 
@@ -22,16 +23,44 @@ _UNWRITTEN = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".zip", ".x
 def check_output(path: Pathlike, inputs: Iterable[Pathlike] = ()) -> None:
     """Refuse an output that cannot be written or is an input. Call it before a long job."""
     path = os.path.expanduser(path)
+    if is_address(path):
+        if without_keys(path) in (without_keys(os.fspath(source)) for source in inputs):
+            raise _lost(without_keys(path))
+        return
     for source in inputs:
         with suppress(OSError):
             if os.path.isfile(path) and os.path.samefile(path, source):
-                raise LeastwiseError(f"{path} is an input, and would be lost. Choose another name.")
+                raise _lost(path)
     if os.path.isdir(path):
         raise LeastwiseError(f"{path} is a folder. Name a file to write.")
     if not os.path.isdir(os.path.dirname(path) or "."):
-        raise LeastwiseError(f"Cannot write {path}: its folder does not exist.")
+        raise LeastwiseError(f"Cannot write {path}: its folder does not exist.{on_worker()}")
     if os.path.exists(path) and not os.access(path, os.W_OK):
         raise LeastwiseError(f"Cannot write {path}: it is read-only.")
+
+
+def _lost(name: str) -> LeastwiseError:
+    return LeastwiseError(f"{name} is an input, and would be lost. Choose another name.")
+
+
+@contextmanager
+def _uploaded(address: str) -> Iterator[BinaryIO]:
+    """A stream to a store is published when it closes, however that is, so it has a draft name."""
+    import shutil
+    import tempfile
+
+    with explained(without_keys(address), "write"), tempfile.TemporaryFile() as file:
+        yield file
+        system, path = remote(address)
+        draft = f"{path.rpartition('/')[0]}/.{os.urandom(4).hex()}.tmp"
+        file.seek(0)
+        try:
+            with system.open_output_stream(draft) as stream:
+                shutil.copyfileobj(file, stream)
+            system.move(draft, path)
+        finally:
+            with suppress(OSError):
+                system.delete_file(draft)
 
 
 @contextmanager
@@ -42,6 +71,10 @@ def atomic(path: Pathlike, inputs: Iterable[Pathlike] = ()) -> Iterator[BinaryIO
     """
     check_output(path, inputs)
     path = os.path.expanduser(path)
+    if is_address(path):
+        with _uploaded(path) as upload:
+            yield upload
+        return
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".{target.name[:50]}.{os.urandom(4).hex()}.tmp")
     try:
@@ -76,11 +109,12 @@ def table_writer(
     """
     import pyarrow as pa
 
-    suffixes = [suffix.lower() for suffix in Path(path or "-").suffixes]
+    name = without_keys(os.fspath(path or "-"))
+    suffixes = [suffix.lower() for suffix in Path(name).suffixes]
     codec = _CODECS[suffixes.pop()] if suffixes and suffixes[-1] in _CODECS else None
     suffix = suffixes[-1] if suffixes else ""
     if suffix in _UNWRITTEN:
-        raise LeastwiseError(f"Cannot write {path}: tables are written as .csv, .tsv or .parquet.")
+        raise LeastwiseError(f"Cannot write {name}: tables are written as .csv, .tsv or .parquet.")
     parquet = suffix in (".parquet", ".pq")
     with ExitStack() as stack:
         if path is None or path == "-":

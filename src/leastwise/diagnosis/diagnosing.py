@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 from leastwise.data import folds as splits
+from leastwise.data.frames import is_lazy
 from leastwise.data.opening import read
 from leastwise.data.problem import Choices
 from leastwise.diagnosis import budget, verdict
@@ -57,9 +58,12 @@ def diagnose(
     """
     paths = data if isinstance(data, list | tuple) else [data]
     on_disk = paths and all(isinstance(path, str | os.PathLike) for path in paths)
-    table = read(data)
+    # Dask data are read together with any target or weights that come apart from them.
+    table = data if is_lazy(data) else read(data, client=choices.get("client"))
     posed = guarded(study(table, target, model, folds, choices, test, repeats))
-    apart = frozenset(posed.data.problem.table.columns.keys() - table.columns.keys())
+    problem = posed.data.problem
+    own = getattr(table, "columns", problem.offered)
+    apart = frozenset(problem.table.columns.keys() - set(own))
     return diagnosed(
         posed, Source(list(map(os.fspath, paths)) if on_disk and not apart else [], apart)
     )

@@ -1,9 +1,10 @@
 """The one loop: map the parts of a table to summaries, and merge those in a fixed order."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol, TypeVar
 
 from leastwise.engine import progress
+from leastwise.engine.places import place_of
 from leastwise.engine.threads import map_in_order
 
 # glibc hands freed memory back to the system, so each block's temporaries would be paged in anew,
@@ -38,14 +39,31 @@ def summarise(
     """The merged summaries of all parts, of which there is at least one.
 
     The order of merging is that of the parts, so no figure depends on the number of threads.
-    `summary_of` may run on any thread: it must not change shared state.
+    `summary_of` may run on any thread, or be pickled to a cluster's workers: it must not change
+    shared state, or refer to the table.
     """
-    if len(parts) == 1:
+    place = place_of(parts[0])
+    if len(parts) == 1 and not place:
         return summary_of(parts[0])
     whole: Any = None
     with progress.task(doing, sum(part.rows for part in parts)) as advance:
-        for summary, part in zip(map_in_order(summary_of, parts), parts, strict=True):
-            whole = merge(whole, summary)
-            advance(part.rows)
+        if place:
+            whole = place.cluster.summarise(parts, summary_of, advance)
+        else:
+            for summary, part in zip(map_in_order(summary_of, parts), parts, strict=True):
+                whole = merge(whole, summary)
+                advance(part.rows)
     merged: Summary = whole
     return merged
+
+
+def each(
+    parts: Sequence[Part], work: Callable[[Part], Summary], doing: str = "Reading"
+) -> Iterator[Summary]:
+    """What a function gives for each part, in order, for outcomes that do not merge."""
+    place = place_of(parts[0])
+    outcomes = place.cluster.each(work, parts) if place else map_in_order(work, parts)
+    with progress.task(doing, sum(part.rows for part in parts)) as advance:
+        for outcome, part in zip(outcomes, parts, strict=True):
+            yield outcome
+            advance(part.rows)

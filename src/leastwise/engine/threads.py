@@ -91,6 +91,17 @@ def in_pool() -> bool:
     return hasattr(_shared.local, "pooled")
 
 
+@contextmanager
+def as_pooled() -> Iterator[None]:
+    """For a thread of another's pool, such as a Dask worker's, whose cores are all spoken for."""
+    _shared.local.pooled = True
+    try:
+        with serial_blas():
+            yield
+    finally:
+        del _shared.local.pooled
+
+
 def stop_if_abandoned() -> None:
     """Long work calls this now and then, so that Ctrl-C or an error ends it on the pool too."""
     if hasattr(_shared.local, "abandoned") and _shared.local.abandoned.is_set():

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from leastwise.data.frames import is_lazy
 from leastwise.data.table import Labels
 from leastwise.engine.loop import merge
 from leastwise.errors import LeastwiseError
@@ -52,7 +53,7 @@ class Accumulator:
             source.require_numbers()
         self._require_like(shapes, task)
         values = source.rows * source.width
-        if values > CHUNK:
+        if values > CHUNK or is_lazy(actual):
             summary = source.summarise(
                 lambda b: task.summary(task.prepared(b)), infinite=task.infinite
             )

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.data.frames import named_columns
+from leastwise.data.frames import is_lazy, named_columns
 from leastwise.errors import LeastwiseError, counted, listing, unknown
 from leastwise.measure.batches import Batch
 from leastwise.measure.dependence import Means, View
@@ -35,6 +35,7 @@ def compare(
     group: Any = None,
     time: Any = None,
     missing: str = "refuse",
+    client: Any = None,
     **settings: Any,
 ) -> Comparison:
     """Paired differences in a metric between models, and whether one is really the best.
@@ -46,13 +47,15 @@ def compare(
     >>> compare(range(9), {"near": np.arange(9) + 0.1, "far": np.arange(9) * 2.0 + 5}).winner
     'near'
     """
+    if is_lazy(predictions) and hasattr(predictions, "columns"):
+        predictions = {name: predictions[name] for name in predictions.columns}
     if (found := named_columns(predictions)) is None:
         raise LeastwiseError('Give the predictions by name, as in {"old": ..., "new": ...}.')
     names = [str(name) for name in found[0]]
     given = {f"predicted {at}": values for at, values in enumerate(found[1])}
     titles = {role: f"the prediction {name!r}" for role, name in zip(given, names, strict=True)}
     tags = {"weights": weights, "by": by, "group": group, "time": time}
-    source = from_arrays({"actual": actual} | given | tags, missing, titles)
+    source = from_arrays({"actual": actual} | given | tags, missing, titles, client)
     return compare_source(source, names, Settings(**settings), metric)
 
 

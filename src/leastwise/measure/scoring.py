@@ -96,6 +96,7 @@ def score(
     group: Any = None,
     time: Any = None,
     missing: str = "refuse",
+    client: Any = None,
     **settings: Any,
 ) -> Score:
     """Every metric that suits the data, with 95% intervals, beside a rule that needs no model.
@@ -106,14 +107,15 @@ def score(
     `weights`, `by`, `group` and `time` have a value for each row. `by` scores each of its values
     too. `group` and `time` name rows that depend on one another, which widens the intervals, and
     `time` adds the previous value as a baseline. Classes take `labels`, `logits`, `threshold` and
-    `clip`. For numbers, `quantile` adds the pinball loss and `delta` Huber's.
+    `clip`. For numbers, `quantile` adds the pinball loss and `delta` Huber's. Dask collections are
+    scored where they lie: on `client`, or else on Dask's current one.
 
     >>> result = score([1, 2, 3, 4], [1, 2, 3, 5])
     >>> result.metrics["mse"].value, round(result.metrics["r2"].value, 2)
     (0.25, 0.8)
     """
     given = {"actual": actual, "predicted": predicted, "weights": weights}
-    source = from_arrays(given | {"by": by, "group": group, "time": time}, missing)
+    source = from_arrays(given | {"by": by, "group": group, "time": time}, missing, client=client)
     return score_source(source, Settings(**settings))
 
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from leastwise.data.frames import as_array, is_from, named_columns
+from leastwise.data.frames import as_array, is_from, is_lazy, named_columns
 from leastwise.data.opening import read_column
 from leastwise.data.table import Kind, Labels, Part, Table, Values
 from leastwise.engine.loop import summarise
@@ -118,7 +118,12 @@ class Source:
     def flattened(self) -> "Source":
         """Several outputs as one long column, where that needs no copy and changes no mean."""
         shape = (self.rows, *self.roles["actual"].shape)
-        if len(shape) == 1 or self.drop_missing or len(self.arrays) != 2:
+        if (
+            len(shape) == 1
+            or self.drop_missing
+            or len(self.arrays) != 2
+            or is_lazy(self.arrays["actual"])
+        ):
             return self
         for order in ("C", "F"):
             if all(array.flags[f"{order}_CONTIGUOUS"] for array in self.arrays.values()):
@@ -150,10 +155,17 @@ def _position(shape: tuple[int, ...], order: Any, row: int) -> str:
 
 
 def from_arrays(
-    given: Mapping[str, Any], missing: str = "refuse", names: Mapping[str, str] | None = None
+    given: Mapping[str, Any],
+    missing: str = "refuse",
+    names: Mapping[str, str] | None = None,
+    client: Any = None,
 ) -> Source:
     """A source from whatever users hold, by role. An optional role may be None."""
     roles, columns = {}, {}
+    if is_lazy(given["actual"]) and all(x is None or is_lazy(x) for x in given.values()):
+        from leastwise.measure.lazy import from_dask
+
+        return from_dask(given, missing, names or {}, client)
     for role, data in given.items():
         if data is not None or role not in (*TAGS, "weights"):
             roles[role], columns[role] = _values_of(data, (names or {}).get(role, role))

@@ -15,7 +15,7 @@ from leastwise.data.opening import read
 from leastwise.data.selection import select
 from leastwise.data.survey import gaps
 from leastwise.data.table import Array, Block, Labels, Part, Table, folded, spell
-from leastwise.engine.threads import map_in_order
+from leastwise.engine.loop import each
 from leastwise.errors import LeastwiseError, LeastwiseWarning, counted, listing
 from leastwise.results.fit import Columns
 
@@ -183,9 +183,8 @@ def apply(
         screened = screen(design, part.read(design.columns))
         return screened.spread(function(screened.block), missing), screened.reasons
 
-    pieces = (
-        [one(table.parts[0])] if len(table.parts) == 1 else list(map_in_order(one, table.parts))
-    )
+    parts = table.parts
+    pieces = [one(parts[0])] if len(parts) == 1 else list(each(parts, one, "Predicting"))
     count, places = 0, dict[str, str]()
     for part, (_, reasons) in zip(table.parts, pieces, strict=True):
         if reasons:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from leastwise.models.base import Model
     from leastwise.models.covariance import Covariance
     from leastwise.models.influence import Influence
+    from leastwise.models.predicting import Written
     from leastwise.models.spread import Conformal, Kind
     from leastwise.solvers.least_squares import Solution
 
@@ -95,6 +96,21 @@ class Fit(FitReport):
         )
         labels: Array = np.array([*classes, None], classes.dtype)[codes]
         return labels
+
+    def predict_to(
+        self,
+        data: Any,
+        output: str | os.PathLike[str],
+        *,
+        keep: Sequence[str] = (),
+        intervals: "Sequence[Kind]" = (),
+        level: float = 0.95,
+        client: Any = None,
+    ) -> "Written":
+        """Write what `leastwise predict` does, in bounded memory: to a file, or to a folder/."""
+        from leastwise.models.predicting import predict_to
+
+        return predict_to(self, data, os.fspath(output), keep, intervals, level, client=client)
 
     def predict_proba(self, data: Any) -> Array:
         """Each class's probability for each row, with a column for each of `classes`."""

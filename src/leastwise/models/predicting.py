@@ -1,24 +1,31 @@
 """Predictions as a table: one row for each row read, with the reason wherever there is none."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from leastwise.data.folders import inside, is_folder, whole_folder
 from leastwise.data.table import Array, Block, Labels, Part, Table, Values
-from leastwise.engine import progress
-from leastwise.engine.threads import map_in_order
-from leastwise.models.applying import outside, screen
+from leastwise.data.writing import table_writer
+from leastwise.engine.loop import each, summarise
+from leastwise.engine.places import Place, place_of
+from leastwise.models.applying import open_rows, outside, screen
 from leastwise.models.fitted import Fit
 from leastwise.models.spread import Kind
 
 Columns = dict[str, Values]
+
+#: About how many rows a file in a folder has. On a cluster, each task writes one.
+_FILE_ROWS = 2**20
 
 
 def predicted_columns(
     fit: Fit, table: Table, keep: Sequence[str], intervals: Sequence[Kind], level: float
 ) -> Callable[[Part], Columns]:
     """The function that gives a part's output: the columns to `keep`, then the model's."""
+    probabilistic = fit.specification.probabilistic
     design, predictor, kinds = fit.design, fit.predictor, {n: table.columns[n].kind for n in keep}
     bounds = {kind: fit.bounds(level, kind) for kind in intervals}
     suffixes = [""] if len(design.targets) == 1 else [f"_{name}" for name in design.target_names]
@@ -29,9 +36,9 @@ def predicted_columns(
         found = {"predicted": predictor.predict(block)}
         if design.classes:
             chances = zip(design.classes, found["predicted"].T, strict=True)
-            each = {f"probability_{name}": chance for name, chance in chances}
+            named = {f"probability_{name}": chance for name, chance in chances}
             likeliest = {"predicted": found["predicted"].argmax(axis=1)}
-            return likeliest | each if fit.specification.probabilistic else likeliest
+            return likeliest | named if probabilistic else likeliest
         for kind, bounded in bounds.items():
             _, found[f"{kind}_low"], found[f"{kind}_high"] = bounded(block)
         return {
@@ -66,9 +73,75 @@ def _as_read(values: Any, kind: str) -> Values:
     return np.where(values == values, whole, np.datetime64("NaT"))
 
 
-def stream(table: Table, columns: Callable[[Part], Columns]) -> Iterator[Columns]:
-    """Each part's output, in order."""
-    with progress.task("Predicting", table.rows) as advance:
-        for part, made in zip(table.parts, map_in_order(columns, table.parts), strict=True):
-            yield made
-            advance(part.rows)
+class Written(NamedTuple):
+    """How many rows were written, had no prediction, and lay outside the training range."""
+
+    rows: int
+    refused: int
+    beyond: int
+
+    def merge(self, other: "Written") -> "Written":
+        return Written(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
+
+
+def predict_to(
+    fit: Fit,
+    data: Any,
+    output: str,
+    keep: Sequence[str],
+    intervals: Sequence[Kind],
+    level: float,
+    client: Any,
+) -> Written:
+    table = open_rows(fit.design, fit.columns, data, client=client)
+    kept = list(map(table.find, [keep] if isinstance(keep, str) else keep))
+    kinds: Any = [intervals] if isinstance(intervals, str) else intervals
+    trained_on = fit.origin.data.problem.table.sources if fit.origin else ()
+    columns = predicted_columns(fit, table, kept, kinds, level)
+    return write_predictions(table, columns, output, [*table.sources, *trained_on])
+
+
+def write_predictions(
+    table: Table, columns: Callable[[Part], Columns], output: str | None, inputs: Sequence[str]
+) -> Written:
+    """Write each part's columns to one file or, where they are made, to the files of a folder."""
+    if output is None or not is_folder(output):
+        return _write(each(table.parts, columns, "Predicting"), output, inputs)
+    runs = _runs(table.parts)
+    digits = max(5, len(str(len(runs))))
+    with whole_folder(output) as draft:
+
+        def write(run: _Run) -> Written:
+            path = inside(draft, f"part-{run.number:0{digits}}.parquet")
+            return _write(map(columns, run.parts), path, ())
+
+        return summarise(runs, write, "Predicting")
+
+
+def _write(blocks: Iterable[Any], output: str | None, inputs: Sequence[str]) -> Written:
+    written = Written(0, 0, 0)
+    with table_writer(output, inputs) as write:
+        for block in blocks:
+            write(block)
+            marked = (block[name].codes >= 0 for name in ("reason", "outside_range"))
+            counts = (int(np.count_nonzero(marks)) for marks in marked)
+            written = written.merge(Written(len(block["reason"].codes), *counts))
+    return written
+
+
+class _Run(NamedTuple):
+    """The parts whose output is one file."""
+
+    number: int
+    rows: int
+    parts: Sequence[Part]
+    place: Place | None
+
+
+def _runs(parts: Sequence[Part]) -> list[_Run]:
+    groups = groupby(parts, lambda part: place_of(part) or part.start // _FILE_ROWS)
+    runs = (list(run) for _, run in groups)
+    return [
+        _Run(number, sum(part.rows for part in run), run, place_of(run[0]))
+        for number, run in enumerate(runs)
+    ]

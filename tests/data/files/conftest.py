@@ -1,6 +1,6 @@
 import pytest
 
-from leastwise.data.files import chunks, parquet, text
+from leastwise.data.files import chunks, columnar, text
 
 
 @pytest.fixture
@@ -9,4 +9,4 @@ def tiny_pieces(monkeypatch):
     monkeypatch.setattr(text, "PIECE_BYTES", 300)
     monkeypatch.setattr(text, "TAIL_BYTES", 60)
     monkeypatch.setattr(chunks, "MEMORY_BUDGET", 0)
-    monkeypatch.setattr(parquet, "PART_VALUES", 1)
+    monkeypatch.setattr(columnar, "PART_VALUES", 1)

@@ -135,9 +135,10 @@ def test_limits(tmp_path):
 
 def test_a_near_name_is_never_passed_over(tmp_path):
     path = save(tmp_path, CLEAN)
+    assert lw.read(path, text="AREA").columns["area"].kind == "text"
     with pytest.raises(lw.LeastwiseError, match="Did you mean 'area'"):
-        lw.read(path, text="AREA")
-    with pytest.raises(KeyError):
+        lw.read(path, text="arrea")
+    with pytest.raises(lw.LeastwiseError, match="Did you mean 'area'"):
         column(lw.read(path), "AREA")
 
 

@@ -6,7 +6,7 @@ only a chunk that guessed otherwise is parsed again.
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol
 
@@ -23,8 +23,9 @@ from leastwise.data.files.spreadsheets import counts_days, ends_in_totals
 from leastwise.data.options import Options
 from leastwise.data.table import Array, Block, Column, Labels, Table, Values
 from leastwise.engine import progress
+from leastwise.engine.places import Place
 from leastwise.engine.threads import map_in_order
-from leastwise.errors import LeastwiseError
+from leastwise.errors import LeastwiseError, unknown
 
 MEMORY_BUDGET = 2**27
 
@@ -80,6 +81,7 @@ class _Stored:
     numbers: Mapping[str, int]
     texts: Mapping[str, int]
     known: Collection[str] = ()  # the table's columns, of which JSON records may lack some
+    place: Place | None = None
 
     def read(self, names: Sequence[str]) -> Block:
         matrix, *texts = self.fetch()
@@ -94,19 +96,35 @@ class _Stored:
                 values[name] = matrix[self.numbers[name], : self.rows]
             elif name in self.known:
                 values[name] = np.full(self.rows, np.nan)
+            else:
+                raise unknown("column", name, self.known)
         return columns_block(self.start, self.rows, values)
 
 
-class _Parsed(NamedTuple):
+class Parsed(NamedTuple):
     chunk: Chunk
     stored: _Stored
     locate: Callable[[int], str]
     holds_for: Mapping[str, Collection[str]]  # the styles that would have given the same values
 
 
-def _parse(
-    chunk: Chunk, options: Options, shelf: Shelf, styles: Mapping[str, str] | None = None
-) -> tuple[_Parsed, dict[str, Evidence]]:
+Parser = Callable[
+    [Iterable[Chunk], Mapping[str, str] | None], Iterator[tuple[Parsed, dict[str, Evidence]]]
+]
+
+
+def parser_here(options: Options) -> Parser:
+    """Parse on this machine's cores, and keep the columns on a shelf."""
+    put = Shelf(MEMORY_BUDGET).put
+    return lambda chunks, styles: map_in_order(lambda c: parse(c, options, put, styles), chunks)
+
+
+def parse(
+    chunk: Chunk,
+    options: Options,
+    put: Callable[[Sequence[Array]], Callable[[], Sequence[Array]]],
+    styles: Mapping[str, str] | None,
+) -> tuple[Parsed, dict[str, Evidence]]:
     """Store a chunk in the styles given, or else in those that it suggests."""
     as_text = {*options.text, *(name for name, style in (styles or {}).items() if style == "text")}
     rows, cells, locate = chunk.cells(as_text)
@@ -132,8 +150,8 @@ def _parse(
         texts[name] = len(arrays) - 1
         arrays += [codes, *arrow.to_bytes(levels)]
     holds_for = {name: _alike(evidence[name], styles[name]) for name in numbers}
-    stored = _Stored(0, rows, shelf.put(arrays), {name: i for i, name in enumerate(numbers)}, texts)
-    return _Parsed(chunk, stored, locate, holds_for | dict.fromkeys(texts, ("text",))), evidence
+    stored = _Stored(0, rows, put(arrays), {name: i for i, name in enumerate(numbers)}, texts)
+    return Parsed(chunk, stored, locate, holds_for | dict.fromkeys(texts, ("text",))), evidence
 
 
 def _alike(evidence: Evidence, style: str) -> Collection[str]:
@@ -146,14 +164,18 @@ def _alike(evidence: Evidence, style: str) -> Collection[str]:
 
 
 def tabulate(
-    chunks: Iterable[Chunk], name: str, size: int | None, options: Options, findings: Findings
+    chunks: Iterable[Chunk],
+    parser: Parser,
+    name: str,
+    size: int | None,
+    options: Options,
+    findings: Findings,
 ) -> tuple[Table, dict[str, Ruling]]:
     """One table from at least one chunk, and the rulings that are still to be applied to it."""
-    shelf = Shelf(MEMORY_BUDGET)
-    parsed, starts = list[_Parsed](), [0]
+    parsed, starts = list[Parsed](), [0]
     evidence: dict[str, Evidence] = defaultdict(Evidence)
     with progress.task(f"Reading {name}", size, "bytes") as advance:
-        for one, found in map_in_order(lambda chunk: _parse(chunk, options, shelf), chunks):
+        for one, found in parser(chunks, None):
             for column, seen in found.items():
                 evidence[column].absorb(seen, starts[-1])
             if one.stored.rows:
@@ -166,15 +188,17 @@ def tabulate(
     rulings |= {column: Ruling("text") for column in options.text if column in rulings}
     styles = {column: ruling.style for column, ruling in rulings.items()}
     sound = {column: style for column, style in styles.items() if not rulings[column].fault}
-
-    def conform(one: _Parsed) -> _Stored:
-        if all(style in one.holds_for.get(column, STYLES) for column, style in sound.items()):
-            return one.stored
-        return _parse(one.chunk, options, shelf, styles)[0].stored
-
+    astray = [
+        at
+        for at, one in enumerate(parsed)
+        if any(style not in one.holds_for.get(column, STYLES) for column, style in sound.items())
+    ]
+    again = parser([parsed[at].chunk for at in astray], styles)
+    for at, (one, _) in zip(astray, again, strict=True):
+        parsed[at] = one
     parts = [
-        replace(stored, start=start, known=styles)
-        for start, stored in zip(starts, map_in_order(conform, parsed), strict=False)
+        replace(one.stored, start=start, known=styles)
+        for start, one in zip(starts, parsed, strict=False)
     ]
     locate = locator(starts, [one.locate for one in parsed])
     numbers = [column for column in sound if rulings[column].kind == "number"]

@@ -1,29 +1,30 @@
 """Parquet files, whose parts read their own rows of just the columns asked for."""
 
 import threading
-from collections import OrderedDict, defaultdict
+from collections import OrderedDict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
-from typing import Any
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pyarrow as pa
 
 from leastwise.data import arrow
 from leastwise.data.arrow import Arrow
-from leastwise.data.cells.settling import Ruling, settle
-from leastwise.data.cells.survey import Evidence, Survey, labels_of
-from leastwise.data.files.chunks import Cells, from_arrow, locator
-from leastwise.data.files.sources import Source, explained
-from leastwise.data.options import Options
-from leastwise.data.table import Block, Column, Table, Values
-from leastwise.engine.threads import map_in_order, thread_count
-from leastwise.errors import LeastwiseError
+from leastwise.data.files.chunks import Cells, from_arrow
+from leastwise.data.files.columnar import rows_per_run
+from leastwise.data.files.sources import Source
+from leastwise.data.stores import explained
+from leastwise.data.table import Column
+from leastwise.engine.places import Place, parts_per_task
+from leastwise.engine.threads import thread_count
+from leastwise.errors import LeastwiseError, unknown
 
-PART_VALUES = 2**21
-#: A column that is labels in this many rows is labels, and the rest are not examined.
-SAMPLE_ROWS = 2**18
+if TYPE_CHECKING:
+    from leastwise.engine.cluster import Cluster
+
+#: A task on a cluster reads about this many runs at most, which takes a second or so.
+_MOST_RUNS = 64
 
 
 @lru_cache(maxsize=8)
@@ -63,7 +64,7 @@ class _Cursor:
         key = run.source, run.groups, tuple(names)
         with cls._guard:
             cursor = cls._open[key] = cls._open.pop(key) if key in cls._open else cls()
-            if len(cls._open) > 2 + thread_count() // 4:
+            if len(cls._open) > 2 + thread_count():
                 cls._open.popitem(last=False)
         return cursor._take(run, names)
 
@@ -96,6 +97,7 @@ class Run:
     folders: Mapping[str, str]
     offset: int = 0
     step: int = 0
+    place: Place | None = None
 
     def columns(self, names: Sequence[str]) -> dict[str, Arrow]:
         stored = [name for name in names if name not in self.folders]
@@ -107,10 +109,12 @@ class Run:
                 else:
                     reader = _reader(self.source, file)
                     table = reader.read_row_groups(self.groups, stored, use_threads=False)
-                if table is None or len(table) != self.rows:
+                if table is None or (table.num_columns and len(table) != self.rows):
                     raise OSError("it is damaged, and holds fewer rows than it says")
                 for column in table.columns:
                     column.validate(full=arrow.column_of(column.type) == Column("text"))
+            for name in {*stored} - {*table.column_names}:
+                raise unknown("column", name, self.types(), self.source.name)
             found = {name: table.column(name) for name in stored}
         found |= {n: arrow.repeated(self.folders[n], self.rows) for n in names if n in self.folders}
         return {name: found[name] if name in found else pa.nulls(self.rows) for name in names}
@@ -140,7 +144,7 @@ class Run:
 def runs_of(source: Source) -> list[Run]:
     """A file in runs of about the same number of values, however its row groups are cut."""
     metadata = _metadata(source)
-    step = max(2**10, min(2**17, PART_VALUES // max(1, metadata.num_columns)))
+    step = rows_per_run(metadata.num_columns)
     stored = set(metadata.schema.names)
     folders = {key: value for key, value in source.folders if key not in stored}
     runs: list[Run] = []
@@ -162,77 +166,15 @@ def runs_of(source: Source) -> list[Run]:
     return runs or [Run(source, (), 0, 0, 0, folders)]
 
 
-@dataclass(frozen=True)
-class _Part:
-    start: int
-    rows: int
-    run: Run
-    styles: Mapping[str, str]  # for columns stored as text; "labels" are taken as they are written
-    options: Options
-
-    def read(self, names: Sequence[str]) -> Block:
-        values: dict[str, Values] = {}
-        for name, cells in self.run.columns(list(dict.fromkeys(names))).items():
-            style = self.styles.get(name)
-            if style is None:
-                values[name] = arrow.numbers_of(cells)
-            elif style == "labels":
-                values[name] = labels_of(cells, self.options)
-            else:
-                values[name] = Survey(cells, self.options).values(style)
-        return Block(self.start, self.rows, values)
-
-
-def parquet_table(
-    files: Sequence[Sequence[Run]], name: str, options: Options
-) -> tuple[Table, dict[str, Ruling]] | None:
-    """Files with the same names as one table, or None if they differ in a column's kind."""
-    stored: dict[str, set[Column | None]] = defaultdict(set)
-    styles = dict.fromkeys(options.text, "labels")
+def placed(files: Sequence[Sequence[Run]], cluster: "Cluster") -> list[list[Run]]:
+    """Runs with their places. Those of one row group share a reader, and so a place."""
+    step = parts_per_task(sum(map(len, files)), _MOST_RUNS)
+    count, place, found = 0, Place(cluster), list[list[Run]]()
     for runs in files:
-        for column, kind in runs[0].types().items():
-            stored[column] |= set() if pa.types.is_null(kind) else {arrow.column_of(kind)}
-            if pa.types.is_dictionary(kind):
-                styles[column] = "labels"
-    columns, notes = {}, []
-    for column, found in stored.items():
-        if None in found:
-            notes.append(f"{column} is left out: it holds neither numbers, dates nor text")
-        elif len({one.kind for one in found if one}) > 1:
-            return None
-        else:
-            coarsest = max(filter(None, found), default=Column("number"))
-            columns[column] = Column("text") if column in styles else coarsest
-    runs = [run for runs in files for run in runs if run.rows]
-    if not runs or not columns:
-        raise LeastwiseError(f"{name} has no rows of numbers, dates or text.")
-    starts = np.cumsum([0, *(run.rows for run in runs)]).tolist()
-    unread = [c for c in columns if columns[c].kind == "text" and c not in styles]
-    rulings = _examine(runs, starts, unread, options)
-    columns |= {column: Column(ruling.kind) for column, ruling in rulings.items()}
-    styles |= {column: ruling.style for column, ruling in rulings.items()}
-    parts = [
-        _Part(at, run.rows, run, styles, options) for at, run in zip(starts, runs, strict=False)
-    ]
-    locate = locator(starts, [run.locate for run in runs])
-    return Table(name, columns, parts, tuple(notes), locate), rulings
-
-
-def _examine(
-    runs: Sequence[Run], starts: Sequence[int], names: list[str], options: Options
-) -> dict[str, Ruling]:
-    """Settle the columns stored as text, reading on only in those that are not plainly labels."""
-    evidence = {name: Evidence() for name in names}
-
-    def survey(names: Sequence[str], run: Run) -> dict[str, Evidence]:
-        return {name: Survey(cells, options).evidence for name, cells in run.columns(names).items()}
-
-    early = sum(start < SAMPLE_ROWS for start in starts[:-1])
-    for some in (slice(early), slice(early, None)):
-        found = map_in_order(partial(survey, names), runs[some]) if names else ()
-        for start, seen in zip(starts[some], found, strict=False):
-            for name in seen:
-                evidence[name].absorb(seen[name], start)
-        rulings = settle(evidence, options)
-        names = [name for name in names if rulings[name].style != "text" or name in runs[0].folders]
-    return rulings
+        found.append([])
+        for run in runs:
+            if count >= step and not run.offset:
+                count, place = 0, Place(cluster)
+            found[-1].append(replace(run, place=place))
+            count += 1
+    return found

@@ -2,12 +2,17 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+from typing import TYPE_CHECKING, NamedTuple
 
 from leastwise.data import arrow
 from leastwise.data.amending import amended
-from leastwise.data.files.chunks import Cells, Chunk, Findings, tabulate
+from leastwise.data.files.chunks import Cells, Chunk, Findings, parser_here, tabulate
 from leastwise.data.files.delimited import open_delimited
+from leastwise.data.files.sharing import parse_on
 from leastwise.data.files.shelf import Shelf
 from leastwise.data.files.sources import Source, Stream, find, unpacked
 from leastwise.data.files.text import Text
@@ -15,14 +20,17 @@ from leastwise.data.options import Options
 from leastwise.data.table import Table
 from leastwise.errors import LeastwiseError, counted, listing
 
-_PARQUET = b"PAR1\x15"
+if TYPE_CHECKING:
+    from leastwise.engine.cluster import Cluster
+
+_PARQUET = re.compile(rb"PAR1[^ -~\t\r\n]")
 _WORKBOOKS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
 #: How a file of JSON records starts, after any comment or code fence.
 _JSON = re.compile(rb'(\s*+(//|```)[^\r\n]*+)*+\s*+(\[\s*+)?\{\s*+["}]')
 _TEXT_BUDGET = 2**24
 
 
-def read_files(paths: Sequence[str], options: Options) -> Table:
+def read_files(paths: Sequence[str], options: Options, cluster: "Cluster | None" = None) -> Table:
     """Open files, whose formats are told by their content. Their columns are matched by name."""
     sources = find(paths)
     name = sources[0].name
@@ -30,42 +38,101 @@ def read_files(paths: Sequence[str], options: Options) -> Table:
         name = f"{name} and {counted(len(sources) - 1, 'more file')}"
     found = None
     if all(map(_is_parquet, sources)):
-        from leastwise.data.files.parquet import parquet_table, runs_of
+        from leastwise.data.files.columnar import columnar_table
+        from leastwise.data.files.parquet import placed, runs_of
 
         files = [runs_of(source) for source in sources]
+        wanted = list(files[0][0].types())
         for source, runs in zip(sources, files, strict=True):
-            _match(sources[0], list(files[0][0].types()), source, list(runs[0].types()))
-        found = parquet_table(files, name, options)
+            _match(sources[0], wanted, source, list(runs[0].types()))
+        options = options.among(wanted)
+        found = columnar_table(placed(files, cluster) if cluster else files, name, options)
     if found is None:
         findings = Findings()
+        if cluster and (own := [source.name for source in sources if not _is_shared(source)]):
+            findings.notes.append(f"the cluster is not used, as its workers cannot read {own[0]}")
+            cluster = None
+        chunks = chunks_of(sources, options, findings, cluster)
+        if options.text and (first := next(chunks, None)):
+            options, chunks = options.among(first.cells(()).columns), chain([first], chunks)
+        parser = partial(parse_on, cluster, options) if cluster else parser_here(options)
         sizes = [source.stamp[0] for source in sources if source.stamp and not source.packed]
         size = sum(sizes) if len(sizes) == len(sources) else None
-        found = tabulate(chunks_of(sources, options, findings), name, size, options, findings)
+        found = tabulate(chunks, parser, name, size, options, findings)
     table, rulings = found
     local = tuple("/dev/stdin" if source.path == "-" else source.path for source in sources)
     return amended(replace(table, sources=local), rulings, options)
 
 
 def _is_parquet(source: Source) -> bool:
-    return bool(source.stamp) and source.read(0, 5) == _PARQUET
+    return bool(source.stamp and _PARQUET.match(source.read(0, 5)))
 
 
-def chunks_of(sources: Sequence[Source], options: Options, findings: Findings) -> Iterator[Chunk]:
+def _is_shared(source: Source) -> bool:
+    """Whether a worker can read a file piece by piece. Workbooks and zip files are read whole."""
+    return bool(source.stamp) and not source.read(0, 4).startswith(_WORKBOOKS)
+
+
+class _Opened(NamedTuple):
+    """The names that a file declares, its chunks, and the notes made by the time those are cut."""
+
+    names: Sequence[str]
+    chunks: Iterable[Chunk]
+    notes: list[str]
+
+
+@contextmanager
+def _opened(
+    source: Source, options: Options, findings: Findings, shelf: Shelf | None
+) -> Iterator[_Opened]:
+    notes: list[str] = []
+    with unpacked(source) as stream:
+        names, chunks = _open(source, stream, options, findings, notes, shelf)
+        yield _Opened(
+            names, (_Foldered(c, source) for c in chunks) if source.folders else chunks, notes
+        )
+
+
+def _opened_on(
+    cluster: "Cluster", sources: Sequence[Source], options: Options, findings: Findings
+) -> Iterator[AbstractContextManager[_Opened]]:
+    """One worker cuts each file, since a quoted line break shows only from the file's start."""
+
+    def cut(source: Source) -> tuple[_Opened, Findings]:
+        with _opened(source, options, own := Findings(), None) as file:
+            return file._replace(chunks=list(file.chunks)), own
+
+    for file, own in cluster.map(cut, sources):
+        findings.notes += own.notes
+        findings.nameless |= own.nameless
+        findings.semicolons |= own.semicolons
+        yield nullcontext(file)
+
+
+def chunks_of(
+    sources: Sequence[Source],
+    options: Options,
+    findings: Findings,
+    cluster: "Cluster | None" = None,
+) -> Iterator[Chunk]:
     shelf = Shelf(_TEXT_BUDGET)
+    files = (
+        _opened_on(cluster, sources, options, findings)
+        if cluster
+        else (_opened(source, options, findings, shelf) for source in sources)
+    )
     model: tuple[Source, Sequence[str]] | None = None
     said: dict[str, list[str]] = {}
-    for source in sources:
-        notes: list[str] = []
-        with unpacked(source) as stream:
-            names, chunks = _open(source, stream, options, findings, notes, shelf)
+    for file, source in zip(files, sources, strict=True):
+        with file as (names, chunks, notes):
             if names:
                 model = model or (source, names)
                 _match(*model, source, names)
-            yield from (_Foldered(c, source) for c in chunks) if source.folders else chunks
+            yield from chunks
         for note in notes:
             said.setdefault(note, []).append(source.name)
-    for note, files in said.items():
-        findings.notes.append(f"in {listing(files, most=2)}, {note}" if sources[1:] else note)
+    for note, named in said.items():
+        findings.notes.append(f"in {listing(named, most=2)}, {note}" if sources[1:] else note)
 
 
 @dataclass(frozen=True)
@@ -91,7 +158,7 @@ def _open(
     options: Options,
     findings: Findings,
     notes: list[str],
-    shelf: Shelf,
+    shelf: Shelf | None,
 ) -> tuple[Sequence[str], Iterable[Chunk]]:
     """The names that a file declares, and its chunks."""
     start = stream.peek(8)
@@ -99,7 +166,7 @@ def _open(
         from leastwise.data.files.workbook import open_workbook
 
         return open_workbook(stream.read(), source.name, options, findings, notes)
-    if start.startswith(_PARQUET):
+    if _PARQUET.match(start):
         from leastwise.data.files.parquet import runs_of
 
         runs = runs_of(source if stream.exact else replace(source, content=stream.read()))

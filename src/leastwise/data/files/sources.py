@@ -7,12 +7,12 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any
 from urllib.parse import quote, unquote
 
 import pyarrow as pa
 
+from leastwise.data.stores import explained, is_address, on_worker, remote, without_keys
 from leastwise.errors import LeastwiseError
 
 _TABLE_FILE = re.compile(
@@ -24,37 +24,6 @@ _CODECS = {
     rb"\x28\xb5\x2f\xfd": "zstd",
     rb"\x04\x22\x4d\x18": "lz4",
 }
-
-
-@lru_cache(maxsize=16)
-def _store(root: str, query: str) -> Any:
-    from pyarrow.fs import FileSystem
-
-    return FileSystem.from_uri(root + query)
-
-
-def _remote(address: str) -> tuple[Any, str]:
-    """The file system of an address, and the path within it."""
-    found = re.fullmatch(r"([^/]*//[^/?]*)([^?]*)(.*)", address, re.DOTALL)
-    assert found
-    root, path, query = found.groups()
-    system, base = _store(root if root != "file://" else "file:///", query)
-    return system, base.rstrip("/") + unquote(path)
-
-
-def _is_address(path: str) -> bool:
-    return bool(re.match(r"[a-z][a-z0-9]+://", path))
-
-
-@contextmanager
-def explained(name: str) -> Iterator[None]:
-    """Word a failure to read as an error that names the file."""
-    try:
-        yield
-    except (OSError, EOFError, pa.ArrowException) as error:
-        reason = getattr(error, "strerror", None) or str(error).split("\n")[0][:300]
-        reason = re.sub(r"(?<=//)\S*@", "", reason)  # an address may hold a key
-        raise LeastwiseError(f"Cannot read {name}: {reason.rstrip('.')}.") from error
 
 
 @dataclass(frozen=True)
@@ -84,15 +53,16 @@ class Source:
             return pa.BufferReader(self.content)
         if self.path == "-":
             return nullcontext(sys.stdin.buffer)
-        if _is_address(self.path):
-            system, path = _remote(self.path)
+        if is_address(self.path):
+            system, path = remote(self.path)
             return system.open_input_file(path)
         return pa.OSFile(self.path) if self.stamp else open(self.path, "rb")
 
     def check(self) -> None:
         with explained(self.name):
             if self.stamp and _stamp(self.path) != self.stamp:
-                raise LeastwiseError(f"{self.name} changed while it was being read. Run again.")
+                changed = f"{self.name} changed while it was being read. Run again."
+                raise LeastwiseError(changed + on_worker())
 
     def read(self, offset: int, length: int) -> bytes:
         with self.open() as file:
@@ -174,8 +144,8 @@ def _unzipped(content: bytes, name: str) -> Iterator[Stream]:
 
 
 def _stamp(path: str) -> tuple[int, int] | None:
-    if _is_address(path):
-        system, inner = _remote(path)
+    if is_address(path):
+        system, inner = remote(path)
         found = system.get_file_info(inner)
         if not found.is_file:
             raise FileNotFoundError("there is no such file")
@@ -192,12 +162,12 @@ def find(paths: Sequence[str]) -> list[Source]:
             sources[given] = Source("standard input", given, None)
             continue
         # An address may hold a key, which messages must not show.
-        shown = _without_keys(given)
+        shown = without_keys(given)
         with explained(shown):
-            for path in _expand(given) if _is_address(given) else _expand_local(given):
-                name, stamp = _without_keys(path), _stamp(path)
+            for path in _expand(given) if is_address(given) else _expand_local(given):
+                name, stamp = without_keys(path), _stamp(path)
                 folders = _folders(name.removeprefix(shown))
-                if not _is_address(path):
+                if not is_address(path):
                     path = os.path.realpath(path) if stamp else path
                 if path in sources:
                     raise LeastwiseError(f"{name} is given twice, so its rows would count twice.")
@@ -208,10 +178,6 @@ def find(paths: Sequence[str]) -> list[Source]:
 def _folders(path: str) -> tuple[tuple[str, str], ...]:
     pairs = re.findall(r"([^/\\=]+)=([^/\\]*)[/\\]", path)
     return tuple((key, "" if "__HIVE_DEFAULT" in text else unquote(text)) for key, text in pairs)
-
-
-def _without_keys(path: str) -> str:
-    return re.sub(r"(?<=//)[^?]*@|\?.*", "", path) if _is_address(path) else path
 
 
 def _expand_local(given: str) -> list[str]:
@@ -236,8 +202,8 @@ def _expand(address: str) -> list[str]:
     from pyarrow.fs import FileSelector, FileType
 
     if address.startswith(("http://", "https://")):
-        raise LeastwiseError(f"{_without_keys(address)} is a web address. Download the file first.")
-    system, path = _remote(address)
+        raise LeastwiseError(f"{without_keys(address)} is a web address. Download the file first.")
+    system, path = remote(address)
     if system.get_file_info(path).type != FileType.Directory:
         return [address]
     found = system.get_file_info(FileSelector(path, recursive=True))
@@ -245,7 +211,7 @@ def _expand(address: str) -> list[str]:
     folder, mark, query = address.partition("?")
     return [
         f"{folder.rstrip('/')}/{quote(name, '/=')}{mark}{query}"
-        for name in _tables_among(inside, _without_keys(address))
+        for name in _tables_among(inside, without_keys(address))
     ]
 
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from leastwise.data.table import Part
+from leastwise.data.table import Array, Part
+from leastwise.engine.loop import summarise
 
 _DATE_NAME = re.compile(r"^day$|(?<![a-z])(?<!to.)(date|datum)$|^date[^a-z]", re.IGNORECASE)
 
@@ -14,10 +15,14 @@ def counts_days(name: str, parts: Sequence[Part]) -> bool:
     """Whether a column is named as a date, and holds only the day numbers of 1970 to 2079."""
     if not _DATE_NAME.search(name):
         return False
-    columns = (part.read([name]).numbers(name) for part in parts)
-    days = (column[column == column] for column in columns)
-    fits = [((d >= 25569) & (d < 2**16) & (d % 1 == 0)).all() for d in days if len(d)]
-    return bool(fits) and all(fits)
+
+    def tally(part: Part) -> tuple[int, int]:
+        days = part.read([name]).numbers(name)
+        days = days[days == days]
+        return len(days), int(np.count_nonzero((days >= 25569) & (days < 2**16) & (days % 1 == 0)))
+
+    filled, fitting = summarise(parts, tally)
+    return 0 < filled == fitting
 
 
 @np.errstate(all="ignore")
@@ -32,7 +37,12 @@ def ends_in_totals(numbers: Sequence[str], parts: Sequence[Part]) -> bool:
     outsized = [name for name in outsized if np.isfinite(last[name]) and last[name]]
     if len(outsized) < 2:
         return False
-    blocks = (part.read(outsized) for part in parts)
-    sums = np.sum([[np.nansum(block.numbers(n)) for n in outsized] for block in blocks], axis=0)
+
+    @np.errstate(all="ignore")
+    def totals(part: Part) -> Array:
+        some = part.read(outsized)
+        return np.array([np.nansum(some.numbers(name)) for name in outsized])
+
+    sums = summarise(parts, totals)
     doubled = [2 * last[name] for name in outsized]
     return bool(np.isclose(sums, doubled, rtol=1e-5, atol=0).sum() >= 2)

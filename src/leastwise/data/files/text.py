@@ -2,14 +2,16 @@
 
 import codecs
 import re
+import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from leastwise.data.files.shelf import Shelf
-from leastwise.data.files.sources import Source, Stream
+from leastwise.data.files.sources import Source, Stream, unpacked
 from leastwise.data.options import flag
 from leastwise.data.table import Array
 from leastwise.errors import LeastwiseError
@@ -21,6 +23,7 @@ TAIL_BYTES = 2**14
 LINE_END = re.compile(rb"\r\n?|\n")
 
 _NON_ASCII_LINE = re.compile(rb"(?<![^\r\n])[^\r\n\x80-\xff]*+[\x80-\xff][^\r\n]*")
+_resumed = threading.local()
 
 
 def encoding_of(sample: bytes, name: str, among: list[str]) -> str:
@@ -85,7 +88,7 @@ class _Recoder:
 
 @dataclass(frozen=True)
 class Piece:
-    """Whole records of a file. One of an uncompressed file pickles as a path and a range."""
+    """Whole records of a file. Unless it lies on a shelf, it pickles as a path and a range."""
 
     name: str
     fetch: Callable[[], bytes]
@@ -104,10 +107,18 @@ class Piece:
 
 
 class Text:
-    """A text file, from its start to its end. `line` is the number of the next line."""
+    """A text file, from its start to its end. `line` is the number of the next line.
+
+    What is unpacked or recoded is kept on the shelf. With none, it is unpacked again when needed.
+    """
 
     def __init__(
-        self, source: Source, stream: Stream, encoding: str | None, shelf: Shelf, notes: list[str]
+        self,
+        source: Source,
+        stream: Stream,
+        encoding: str | None,
+        shelf: Shelf | None,
+        notes: list[str],
     ) -> None:
         self.name, self.line, self.notes = source.name, 1, notes
         self._source, self._shelf = source, shelf
@@ -117,7 +128,7 @@ class Text:
         ):
             encoding = encoding_of(head, self.name, ["utf_16", "utf_16_le", "utf_16_be"])
         self._encoding = "utf_8" if encoding else "ascii"
-        self.stream = Stream(_Recoder(stream, encoding, self.name), False) if encoding else stream
+        self.stream, self._recoded_from = _recoded(stream, encoding, self.name), encoding
         if self.stream.peek(3).startswith(codecs.BOM_UTF8):
             self._encoding = "utf_8"
             self.stream.skip(3)
@@ -157,7 +168,11 @@ class Text:
             if footer and stream.ended and end == len(stream.ahead):
                 used = footer(stream.ahead, self._detect(end))
             fetch: Callable[[], bytes] = partial(self._source.read, stream.offset, used)
-            if not stream.exact:
+            if not stream.exact and not self._shelf:
+                fetch = partial(
+                    _unpack_again, self._source, self._recoded_from, stream.offset, used
+                )
+            elif not stream.exact and self._shelf:
                 fetch = partial(_fetch, self._shelf.put([np.frombuffer(stream.ahead[:used], "B")]))
             piece = self._piece(used, fetch)
             self.line += piece.lines - (stream.ahead[end - 1] not in b"\r\n")
@@ -195,3 +210,23 @@ class Text:
 
 def _fetch(stored: Callable[[], Sequence[Array]]) -> bytes:
     return stored()[0].tobytes()
+
+
+def _recoded(stream: Stream, encoding: str | None, name: str) -> Stream:
+    return Stream(_Recoder(stream, encoding, name), False) if encoding else stream
+
+
+def _unpack_again(source: Source, encoding: str | None, offset: int, size: int) -> bytes:
+    """Such a file can be read only from its start, so each thread goes on where it left off."""
+    key, stack, stream = vars(_resumed).pop("reader", (None, ExitStack(), None))
+    with stack:
+        if key != (source, encoding) or stream.offset > offset:
+            stack.close()
+            stream = _recoded(stack.enter_context(unpacked(source)), encoding, source.name)
+        while stream.offset < offset and stream.read(min(PIECE_BYTES, offset - stream.offset)):
+            pass
+        data: bytes = stream.read(size)
+        source.check()
+        if stream.peek(1):
+            _resumed.reader = (source, encoding), stack.pop_all(), stream
+    return data

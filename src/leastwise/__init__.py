@@ -16,7 +16,7 @@ _EXPORTS = {
     "measure.images": "compare_images",
     "data.opening": "read",
     "solvers.descent": "Descent",
-    "models.fitting": "fit",
+    "diagnosis.fitting": "fit",
     "models.validating": "cross_validate learning_curve complexity_curve",
     "models.out_of_fold": "out_of_fold",
     "diagnosis.resampling": "bias_variance",

@@ -52,7 +52,7 @@ def command(
       leastwise fit cars.csv --target mpg --errors robust --influence rows.csv
     """
     from leastwise.data.writing import check_output
-    from leastwise.models.fitting import fit
+    from leastwise.diagnosis.fitting import fit
 
     table = reading.open(files)
     arguments = columns.arguments(table)

@@ -87,7 +87,7 @@ def _names(data: Dataset) -> list[str]:
 def _mixed(bits: Array) -> Array:
     for shift, odd in ((32, 0x9E3779B97F4A7C15), (29, 0xD6E8FEB86659FD93)):
         bits = (bits ^ (bits >> shift)) * np.uint64(odd)
-    return bits ^ (bits >> 32)
+    return np.asarray(bits ^ (bits >> 32))
 
 
 def _hashes(block: Block, names: Sequence[str]) -> Array:

@@ -1,45 +1,44 @@
 """Checks of the data and the residuals, one to a file."""
 
-from dataclasses import dataclass
 from importlib import import_module
 
-from leastwise.data.dataset import Dataset
-from leastwise.diagnosis.challenging import Challenger
-from leastwise.diagnosis.sample import Sample
-from leastwise.errors import LeastwiseError
-from leastwise.models.base import Model
-from leastwise.models.fitted import Fit
+import numpy as np
+
+from leastwise.diagnosis.checks.evidence import Evidence
+from leastwise.errors import LeastwiseError, listing
 from leastwise.results.fit import Finding
-from leastwise.results.validation import Errors
-from leastwise.validation.held_out import HeldOut
-from leastwise.validation.plan import Plan
 
-#: Each is a module here, whose `check(evidence)` yields findings.
-CHECKS: tuple[str, ...] = ()
+__all__ = ["CHECKS", "Evidence", "run_checks"]
 
-
-@dataclass(frozen=True)
-class Evidence:
-    """What a check may look at. `data` may be of any length; `sample` is in memory."""
-
-    model: Model
-    data: Dataset
-    plan: Plan
-    fit: Fit
-    held_out: HeldOut
-    errors: Errors
-    sample: Sample
-    #: The challengers whose gain is real, best first.
-    winners: tuple[Challenger, ...]
-    exact: bool
+#: Each is a module here, whose `check(evidence)` yields findings, or raises why it cannot run.
+CHECKS = (
+    "sentinel",
+    "leak",
+    "autocorrelation",
+    "duplicates",
+    "identifier",
+    "missing",
+    "capped_target",
+    "imbalance",
+    "calibration",
+    "nonlinearity",
+    "influence",
+    "unequal_variance",
+    "heavy_tails",
+    "collinearity",
+)
 
 
 def run_checks(evidence: Evidence) -> tuple[list[Finding], list[str]]:
-    """All findings, the serious ones first, and a note for each check that could not run."""
-    findings, notes = list(evidence.fit.findings), []
+    """All findings, the serious ones first, and notes on the checks that could not run."""
+    findings = list(evidence.fit.findings)
+    unable: dict[str, list[str]] = {}
     for name in CHECKS:
         try:
-            findings += import_module(f"{__name__}.{name}").check(evidence)
+            # An undefined figure is NaN, which passes no threshold.
+            with np.errstate(all="ignore"):
+                findings += import_module(f"{__name__}.{name}").check(evidence)
         except LeastwiseError as reason:
-            notes.append(f"The {name.replace('_', ' ')} check could not run. {reason}")
+            unable.setdefault(str(reason), []).append(name.replace("_", " "))
+    notes = [f"Could not check for {listing(names, 20)}. {why}" for why, names in unable.items()]
     return sorted(dict.fromkeys(findings), key=lambda finding: not finding.serious), notes

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+
+import leastwise as lw
+from leastwise.diagnosis.repeats import folds_for_repeats, repeats
+from leastwise.models.validating import study
+
+
+def posed(x, y, folds=5, **choices):
+    return study(x, y, None, folds, choices)
+
+
+@pytest.mark.parametrize("rows", [300, 120_000])
+def test_copies_are_counted_and_share_a_fold(rows):
+    random = np.random.default_rng(0)
+    source = random.permutation(np.append(np.arange(rows), random.choice(rows, rows // 4)))
+    table = random.normal(size=(rows, 4))[source]
+    s = posed(table[:, :3], table[:, 3])
+    found = repeats(s.data)
+    assert found.rows == pytest.approx(rows // 4, rel=0.05 if found.estimated else 0)
+    assert source[found.pair[0]] == source[found.pair[1]]
+    assert found.pair[0] < found.pair[1]
+    (folds,) = folds_for_repeats(s.data, s.plan).rounds
+    cells = np.concatenate([folds.cell_of(batch) for batch in s.data.batches()])
+    assert len(set(zip(source, cells, strict=True))) == rows
+    assert np.bincount(cells) == pytest.approx([len(source) / 5] * 5, rel=0.03)
+
+
+@pytest.mark.parametrize("rows", [200, 3_000, 150_000])
+@pytest.mark.parametrize("kind", ["grid", "exact grid", "survey", "shops", "sparse"])
+def test_rows_that_agree_by_chance_are_not_copies(kind, rows):
+    random = np.random.default_rng(1)
+    x = {
+        "survey": (random.normal(size=(rows, 1)) + random.normal(0, 0.5, (rows, 8))).round(),
+        "shops": random.normal(size=(30, 5))[random.integers(30, size=rows)],
+        "sparse": random.poisson(0.1, (rows, 20)),
+    }.get(kind, random.integers(6, size=(rows, 3)))
+    y = x @ np.sqrt([2, 3, 5]) if kind == "exact grid" else x[:, 0] + random.logistic(size=rows) > 1
+    assert repeats(posed(x, y).data) is None
+
+
+def test_copies_are_found_where_only_the_target_tells_rows_apart():
+    random = np.random.default_rng(2)
+    x, y = random.integers(3, size=200), random.normal(size=200)
+    assert repeats(posed(np.tile(x, 2), np.tile(y, 2)).data).rows == 200
+
+
+def test_the_users_own_folds_are_kept():
+    table = np.tile(np.random.default_rng(3).normal(size=(50, 3)), (2, 1))
+    for options in ({"folds": np.arange(100) % 3}, {"time": np.arange(100)}, {"folds": "loo"}):
+        s = posed(table[:, :2], table[:, 2], **options)
+        assert folds_for_repeats(s.data, s.plan) is None
+
+
+def test_a_model_that_learns_by_heart_is_not_flattered_by_copies():
+    neighbours = pytest.importorskip("sklearn.neighbors")
+    table = np.tile(np.random.default_rng(4).normal(size=(100, 3)), (3, 1))
+    found = lw.diagnose(table[:, :2], table[:, 2], model=neighbours.KNeighborsRegressor(1))
+    assert found.errors.cv["mse"].value > found.errors.baseline["mse"].value
+    assert (found.findings[0].check, found.findings[0].serious) == ("duplicates", True)

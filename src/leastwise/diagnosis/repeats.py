@@ -164,7 +164,9 @@ def _by_chance(cells: Array, copies: Array, predictors: int, share: float) -> fl
         if 0 < (chance := _agreement(column)) < 1:
             near += (_pairs(whole - column, copies) - equal) * chance / (1 - chance)
     inputs = cells[:, :predictors]
-    alike = rows * (rows - 1) / 2 * np.prod([_agreement(column, copies) for column in inputs.T])
-    differing = _pairs(inputs.sum(axis=1), copies) - equal
+    # The repeats of a lone predictor would excuse themselves, so it must have few values.
+    if _pairs(inputs.sum(axis=1), copies) < 1.5 * equal and (predictors > 1 or len(copies) < 50):
+        chances = [_agreement(column, copies) for column in inputs.T]
+        near = max(near, rows * (rows - 1) / 2 * float(np.prod(chances)))
     # A sample keeps a pair of equal rows with its share, and any other pair with the square of it.
-    return float(max(near, alike - differing)) / share if len(copies) > 1 else np.inf
+    return near / share

@@ -53,7 +53,8 @@ def find(data: Dataset) -> Iterator[Finding]:
 
 def _rank(leak: _Leak) -> tuple[bool, int, float]:
     names, unexplained = leak.found
-    return unexplained > EXACT, len(names), max(unexplained, EXACT)
+    # Another scale is worth naming only where it fits much better.
+    return unexplained > EXACT, len(names), max(unexplained, EXACT) * (4 if leak.how else 1)
 
 
 def _of_classes(columns: Mapping[str, Array], actual: Array) -> Iterator[_Leak]:

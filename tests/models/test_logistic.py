@@ -48,13 +48,23 @@ def test_agrees_with_statsmodels(rows, columns, classes):
 
 
 @pytest.mark.parametrize("classes", [2, 4])
-def test_many_parts_and_a_reused_hessian_lose_no_precision(classes):
-    x, y = problem(36_000, 30, classes)
-    x[:, :3] = np.exp(x[:, :3])
-    theirs = sm.MNLogit(y, sm.add_constant(x)).fit(disp=0, tol=1e-12)
-    fit = fitted(x, y)
-    assert column(fit) == pytest.approx(theirs.params.T.ravel(), abs=1e-10)
-    assert column(fit, "std_error") == pytest.approx(theirs.bse.T.ravel(), rel=1e-7)
+def test_many_parts_kernels_and_a_reused_hessian_lose_no_precision(classes, monkeypatch):
+    monkeypatch.setattr(
+        "leastwise.data.arrays.spans", lambda *_: [slice(0, 2500), slice(2500, 6000)]
+    )
+    x, y = problem(6000, 30, classes)
+    x[:, :3], counts = np.exp(x[:, :3]), 1 + np.arange(6000) % 2
+    every = sm.add_constant(x.repeat(counts, axis=0))
+    theirs = sm.MNLogit(y.repeat(counts), every).fit(disp=0, tol=1e-12)
+    for large, order in ((10**9, "C"), (0, "C"), (0, "F")):
+        monkeypatch.setattr("leastwise.summaries.tiles._LARGE", large)
+        fit = fitted(np.array(x, order=order), y, counts=counts)
+        assert len(fit.origin.data.parts) == 2
+        assert column(fit) == pytest.approx(theirs.params.T.ravel(), abs=1e-10)
+        assert column(fit, "std_error") == pytest.approx(theirs.bse.T.ravel(), rel=1e-7)
+        for name in ("log_loss", "error_rate", "brier"):
+            scored = getattr(lw, name)(y, fit.predict_proba(x), weights=counts)
+            assert fit.statistics[name] == pytest.approx(scored)
 
 
 def test_a_two_by_two_table_gives_its_odds_ratio():

@@ -9,6 +9,7 @@ from leastwise.data.dataset import Dataset, Form
 from leastwise.data.table import Array
 from leastwise.data.terms import MAX_DEGREE
 from leastwise.errors import LeastwiseError, whole_number
+from leastwise.measure.class_losses import CLASS_METRICS
 from leastwise.models.base import Model
 from leastwise.models.fitted import Fit
 from leastwise.models.logistic_penalty import tune
@@ -17,6 +18,7 @@ from leastwise.models.scores import LogOdds, require_classes, unseen_chances
 from leastwise.models.settings import real_number
 from leastwise.results.tuning import Tuning
 from leastwise.solvers.logistic import Estimates, Penalised, Rows, estimate
+from leastwise.summaries.likelihood import binary_errors
 from leastwise.validation.protocol import Predictor
 
 #: Separated rows are predicted under a normal prior, of this SD, on each standardised slope.
@@ -87,13 +89,13 @@ class Logistic(Model):
             return _predictor(rows, np.zeros((1, len(rows.products))))
         if self.penalty != 0:
             return _predictor(rows, self._penalised(rows)[0])
-        return _usable(rows, estimate(rows, self.firth))
+        return _predictor(rows, _usable(rows, estimate(rows, self.firth)))
 
     def fit(self, data: Dataset) -> Fit:
         rows, design = Rows.of(data), data.design
         if self.penalty == 0:
             found = estimate(rows, self.firth)
-            return self.report(data, _usable(rows, found), **infer(data, rows, found, self.firth))
+            return self._report(rows, _usable(rows, found), **infer(data, rows, found, self.firth))
         coefficients, penalty, curve = self._penalised(rows)
         estimates = unshifted(coefficients, rows.tiles.shift)
         if len(estimates) > 1:
@@ -102,14 +104,23 @@ class Logistic(Model):
             meaning(design, len(estimates)),
             "A penalty biases the estimates on purpose, so they have no standard errors or tests.",
         ]
-        return self.report(
-            data,
-            _predictor(rows, coefficients),
+        return self._report(
+            rows,
+            coefficients,
             coefficients=odds(design, estimates),
             statistics={"penalty": penalty},
             details={"curve": curve} if curve else {},
             notes=notes,
         )
+
+    def _report(self, rows: Rows, predicting: Array, **said: Any) -> Fit:
+        binary = len(predicting) == 1
+        if binary:
+            # The solver's own pass is three times as fast as the general one.
+            sums = rows.tiles.summarise(lambda tile: binary_errors(tile, predicting))
+            errors = zip(CLASS_METRICS, (sums / rows.weight).tolist(), strict=True)
+            said["statistics"] = dict(errors) | said["statistics"]
+        return self.report(rows.tiles.data, _predictor(rows, predicting), not binary, **said)
 
     def _penalised(self, rows: Rows) -> tuple[Array, float, Tuning | None]:
         path, curve = Penalised(rows, self.l1_ratio), None
@@ -121,11 +132,11 @@ class Logistic(Model):
         return path.at(penalty), penalty, curve
 
 
-def _usable(rows: Rows, found: Estimates) -> LogOdds:
+def _usable(rows: Rows, found: Estimates) -> Array:
     if not found.endless.size:
-        return _predictor(rows, found.coefficients)
+        return found.coefficients
     weak = 1 / (2 * _PRIOR_SD**2 * rows.tiles.data.survey.counted)
-    return _predictor(rows, Penalised(rows, 0).at(weak))
+    return Penalised(rows, 0).at(weak)
 
 
 def _predictor(rows: Rows, coefficients: Array) -> LogOdds:

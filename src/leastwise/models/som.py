@@ -101,7 +101,7 @@ class SelfOrganizingMap(Model):
     grid: str = "square"
     online: bool = False
     epochs: int | None = None
-    radius: float = 0.65
+    radius: float | None = None
     rate: float | None = None
     scale: bool = True
 
@@ -119,7 +119,8 @@ class SelfOrganizingMap(Model):
             raise unknown("grid", self.grid, GRIDS)
         if self.epochs is not None:
             whole_number("epochs", self.epochs)
-        real_number("radius", self.radius, _LONGEST_SIDE)
+        if self.radius is not None:
+            real_number("radius", self.radius, _LONGEST_SIDE)
         if self.rate is not None:
             real_number("rate", self.rate, 1)
             if not self.online:
@@ -145,7 +146,9 @@ class SelfOrganizingMap(Model):
             common = np.sqrt(np.mean(scales.scale**2))
             scales = scales._replace(scale=np.full(data.design.width, common))
         enough = -(-_UPDATES * math.prod(self.shape) // data.rows) if self.online else _EPOCHS
-        schedule = Schedule(self._lattice, self.epochs or enough, self.radius, self.rate or 0.5)
+        # A small map cannot tangle, and a wide neighbourhood would only draw its edges in.
+        radius = self.radius or (0.5 if math.prod(self.shape) < 100 else 0.65)
+        schedule = Schedule(self._lattice, self.epochs or enough, radius, self.rate or 0.5)
         prototypes = (train_online if self.online else train_batch)(data, scales, schedule)
         return Prototypes(data.design, scales.centre, scales.scale, prototypes, self.shape[1])
 

@@ -34,7 +34,7 @@ class Schedule(NamedTuple):
 
     def radius_at(self, done: float) -> float:
         """The last fifth of the run settles at the final radius."""
-        first = max(self.radius, max(self.lattice.rows, self.lattice.columns) / 4)
+        first = max(self.radius, (self.lattice.rows * self.lattice.columns) ** 0.5 / 4)
         return float(first * (self.radius / first) ** min(1, done / 0.8))
 
 

@@ -10,12 +10,14 @@ import numpy as np
 from leastwise.data.dataset import Dataset
 from leastwise.data.subsets import PerRow
 from leastwise.data.table import Array
+from leastwise.engine.threads import between_passes
 from leastwise.errors import LeastwiseError
 from leastwise.solvers.cholesky import inverse_root
 from leastwise.solvers.least_squares import solve
 from leastwise.solvers.newton import PRECISE, Minimum, Objective, Point, minimise
-from leastwise.summaries.likelihood import Tiles, binary_sums, census, firth_sums, softmax_sums
+from leastwise.summaries.likelihood import binary_sums, census, firth_sums, softmax_sums
 from leastwise.summaries.products import MAX_COLUMNS, Products
+from leastwise.summaries.tiles import Tiles
 
 #: Past this variance inflation the columns are made orthogonal before each pass.
 _AMPLIFICATION = 1e6
@@ -134,8 +136,8 @@ class Likelihood:
         data, count, scores = self.rows.tiles.data, int(self.free.sum()), len(self.free)
         dense = 1 + len(data.design.dense)
         # Rough times, in multiply-adds of BLAS.
-        gradient = data.rows * (30 * dense + (400 + 2 * dense) * scores) + 3e6
-        hessian = data.rows * scores * dense * (40 + scores * dense / 2) + count**2 * (count + 500)
+        gradient = data.rows * (25 * dense + (300 + 4 * dense) * scores) + 3e6
+        hessian = data.rows * scores * dense * (60 + scores * dense) + count**2 * (count + 500)
         none = np.zeros(count)
         return Objective(self.at, self.reach, hessian / gradient, none, none, confirmed=True)
 
@@ -170,7 +172,8 @@ class Penalised:
                 lasso=penalty * self.l1_ratio * self.scales,
                 confirmed=False,
             )
-            found = minimise(objective, self.here, self.point, tolerance)
+            with between_passes(len(self.likelihood.rows.tiles.data.parts)):
+                found = minimise(objective, self.here, self.point, tolerance)
             self.here, self.point = found.evaluated, found.point
             return self.likelihood.unpacked(found.coefficients)
         return self.likelihood.unpacked(self.here)
@@ -202,7 +205,8 @@ def estimate(rows: Rows, firth: bool = False) -> Estimates:
     if firth:
         objective = replace(objective, at=partial(_firth, likelihood), cost=20, confirmed=False)
         point = objective.at(start, True)
-    found = minimise(objective, start, point)
+    with between_passes(len(rows.tiles.data.parts)):
+        found = minimise(objective, start, point)
     point = likelihood.at(found.coefficients, True) if firth else found.point
     root, endless = _directions(likelihood, found._replace(point=point))
     coefficients, free = likelihood.unpacked(found.coefficients), likelihood.free.ravel()

@@ -11,11 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.data.table import Array
+from leastwise.engine.threads import stop_if_abandoned
 from leastwise.errors import LeastwiseError
 from leastwise.solvers.cholesky import inverse_root
 
-#: The mean square by which a last step may move the scores. Its own error is the square of that.
-PRECISE = 1e-16
+#: The mean square by which a last step may move the scores. Its own error is far smaller still.
+PRECISE = 1e-14
 #: A gain in the mean loss that is only just above rounding.
 _FLAT = 1e-13
 _STEPS, _TRIALS, _MEMORY = 500, 60, 20
@@ -71,6 +72,7 @@ def minimise(
     pairs: list[tuple[Array, Array]] = []
     before, age, stalls = math.inf, 0, 0
     for _ in range(_STEPS):
+        stop_if_abandoned()
         gradient = point.gradient + 2 * ridge * here
         if age == 0:
             curvature, pairs = hessian + np.diag(2 * ridge), []
@@ -110,7 +112,7 @@ def _due(objective: Objective, age: int, rate: float, excess: float) -> bool:
     """Whether a new Hessian costs less than the steps that the old one still needs."""
     if objective.cost <= 1:
         return True
-    if age < max(2, objective.cost / 2):
+    if age < max(3, objective.cost / 2):
         return False
     return rate >= 1 or (rate > 0 and math.log(excess) / -math.log(rate) > objective.cost + 3)
 

@@ -33,16 +33,16 @@ def learn(data: Dataset, scales: Scaling, epochs: int) -> Learnt:
     """Visit the rows until an epoch has no mistake, or the epochs run out."""
     seen, feed = data.strata.sum(axis=0) > 0, Feed(data)
     codes, classes = np.cumsum(seen) - 1, int(seen.sum())
-    last, lag = np.zeros((2, classes if classes > 2 else 1, data.design.width + 1))
-    # A step on standardised columns, in the columns' own units, for a row of average weight.
-    gains = np.append(scales.scale**-2.0, data.design.intercept) * (data.rows / scales.weight)
-    centre, visited, sums = np.array(scales.centre), 0, []
+    inverse, visited, sums = np.append(1 / scales.scale, data.design.intercept), 0, []
+    # Padded to whole vectors, so that the kernel's loops have no remainder.
+    last, lag = np.zeros((2, classes if classes > 2 else 1, -(-len(inverse) // 16) * 16))
+    units = codes, np.array(scales.centre), inverse, scales.weight / data.rows
     with progress.task("Training", epochs, "epochs") as advance:
         for epoch in range(epochs if classes > 1 else 0):
             sums.append(np.zeros(2))
-            for window, order in feed.epoch(epoch, max(1, _CALL // last.size)):
+            for (columns, target, weights), order in feed.epoch(epoch, max(1, _CALL // last.size)):
                 stop_if_abandoned()
-                sums[-1] += _visit(*window, order, codes, centre, gains, last, lag, visited)
+                sums[-1] += _visit(columns, target, weights, order, *units, last, lag, visited)
                 visited += len(order)
             advance(1)
             if not sums[-1][1]:
@@ -51,6 +51,7 @@ def learn(data: Dataset, scales: Scaling, epochs: int) -> Learnt:
     settled = not rates or not rates[-1]
     stopped: Stop = "converged" if settled else "epochs"
     history = History("perceptron", losses, (), rates, (), stopped, len(rates), converged=settled)
+    last, lag = (x[:, : len(inverse)] * inverse for x in (last, lag))
     return Learnt(last, last - lag / max(visited, 1), history)
 
 
@@ -62,7 +63,8 @@ def _visit(
     order: Array,
     codes: Array,
     centre: Array,
-    gains: Array,
+    inverse: Array,
+    mean_weight: float,
     last: Array,
     lag: Array,
     visited: int,
@@ -72,34 +74,34 @@ def _visit(
     `lag` sums each step times its time, so that the average weights cost nothing between mistakes.
     """
     scores, width, loss, mistakes = len(last), len(centre), 0.0, 0.0
+    z = np.zeros(last.shape[1])
+    z[width] = inverse[width]
     for position in range(len(order)):
         prefetch(columns, order, position)
         prefetch(target, order, position)
         row = order[position]
-        values, actual = columns[row], codes[int(target[row, 0])]
+        actual = codes[int(target[row, 0])]
+        for j in range(width):
+            z[j] = (columns[row, j] - centre[j]) * inverse[j]
         # Of two classes, the first has a fixed score of 0, and the second has the one score.
         own, best, rival = 0.0, 0.0 if scores == 1 and actual else -np.inf, -1
         actual -= scores == 1
         for k in range(scores):
-            line = last[k]
-            raw = line[width]
-            for j in range(width):
-                raw += line[j] * (values[j] - centre[j])
-            if k == actual:
-                own = raw
-            elif raw > best:
-                best, rival = raw, k
+            raw = 0.0
+            for j in range(len(z)):
+                raw += last[k, j] * z[j]
+            higher = (k != actual) & (raw > best)
+            own = raw if k == actual else own
+            best, rival = raw if higher else best, k if higher else rival
         if own > best:
             continue
         weight = weights[row] if len(weights) else 1.0
         loss, mistakes = loss + weight * (best - own), mistakes + weight
-        for k, pull in ((actual, weight), (rival, -weight)):
-            if k >= 0:
-                line, behind, time = last[k], lag[k], float(visited + position)
-                for j in range(width):
-                    step = pull * gains[j] * (values[j] - centre[j])
-                    line[j] += step
-                    behind[j] += time * step
-                line[width] += pull * gains[width]
-                behind[width] += time * pull * gains[width]
+        k, pull = max(actual, 0), (weight if actual >= 0 else -weight) / mean_weight
+        for _ in range(min(scores, 2)):
+            late = pull * (visited + position)
+            for j in range(len(z)):
+                last[k, j] += pull * z[j]
+                lag[k, j] += late * z[j]
+            k, pull = max(rival, 0), -pull
     return loss, mistakes

@@ -1,177 +1,14 @@
-"""The log loss of linear scores, with its derivatives, as sums over a dataset's rows.
+"""The log loss of linear scores, with its derivatives, as sums over a tile of rows."""
 
-Coefficients have a row for each score, and a column for the intercept and each shifted column.
-"""
-
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property, reduce
 from itertools import combinations
-from typing import Any, NamedTuple, TypeVar
+from typing import Any
 
 import numpy as np
 
-from leastwise.data.dataset import Batch, Dataset
-from leastwise.data.encoding import in_place, indicators, shifted, tile_rows
-from leastwise.data.subsets import PerRow
-from leastwise.data.table import Array
-from leastwise.engine.loop import merge
+from leastwise.data.encoding import tile_rows
+from leastwise.data.table import Array, read_only
 from leastwise.losses import logistic, softmax
-
-Summary = TypeVar("Summary")
-#: A table of one part is encoded only once, if it comes to no more values than this: 64 MB.
-_HELD = 2**23
-_SPARSE_TILE = 2**15
-
-
-class Tile(NamedTuple):
-    """Some rows of Z = [1, dense - shift, sparse], with their classes and weights.
-
-    Z is never formed. `order` gives each of its columns' place among the coefficients.
-    """
-
-    dense: Array
-    shift: Array | None
-    sparse: Any
-    order: Array
-    target: Array
-    weights: Array | None
-
-    def scores(self, coefficients: Array) -> Array:
-        """`coefficients @ Z.T`."""
-        ordered, stop = coefficients[:, self.order], 1 + self.dense.shape[1]
-        slopes, offset = ordered[:, 1:stop], ordered[:, 0]
-        raw: Array = slopes @ self.dense.T
-        raw += (offset if self.shift is None else offset - slopes @ self.shift)[:, None]
-        if self.sparse is not None:
-            raw += (self.sparse @ ordered[:, stop:].T).T
-        return raw
-
-    def sums(self, values: Array) -> Array:
-        """`values @ Z`, weighted."""
-        values = values if self.weights is None else values * self.weights
-        totals, dense = values.sum(axis=1, keepdims=True), _product(values, self.dense)
-        parts = [totals, dense if self.shift is None else dense - totals * self.shift]
-        if self.sparse is not None:
-            parts.append((self.sparse.T @ values.T).T)
-        found = np.empty((len(values), len(self.order)))
-        found[:, self.order] = np.hstack(parts)
-        return found
-
-    def products(self, curvature: Array | None = None) -> Array:
-        """`Z' diag(curvature) Z`, weighted."""
-        factors = [x for x in (curvature, self.weights) if x is not None]
-        roots = np.sqrt(reduce(np.multiply, factors)) if factors else np.ones(len(self.target))
-        z = self.dense if self.shift is None else self.dense - self.shift
-        if factors:
-            z = np.multiply(z, roots[:, None], out=None if z is self.dense else z)
-        stop, out = 1 + z.shape[1], np.empty((len(self.order), len(self.order)))
-        out[0, 0], out[0, 1:stop], out[1:stop, 1:stop] = roots @ roots, _product(roots, z), z.T @ z
-        out[1:stop, 0] = out[0, 1:stop]
-        if self.sparse is None:
-            return out
-        ones = self.sparse.multiply(roots[:, None]).tocsr()
-        out[stop:, 0], out[stop:, 1:stop] = ones.T @ roots, ones.T @ z
-        out[:stop, stop:], out[stop:, stop:] = out[stop:, :stop].T, (ones.T @ ones).toarray()
-        back = np.argsort(self.order)
-        return out[np.ix_(back, back)]
-
-    def loss(self, values: Array) -> tuple[float, "Worst"]:
-        total = values.sum() if self.weights is None else self.weights @ values
-        return float(total), Worst(float(values.max(initial=0)))
-
-
-def _product(left: Array, right: Array) -> Array:
-    # With few outputs `@` holds the GIL, but `dot` would copy a view with gaps.
-    product: Array = np.dot(left, right) if right.flags.forc else left @ right
-    return product
-
-
-class Worst(NamedTuple):
-    """The largest loss of any row."""
-
-    loss: float
-
-    def merge(self, other: "Worst") -> "Worst":
-        return max(self, other)
-
-
-class _Encoder(NamedTuple):
-    shift: Array
-    keep: PerRow | None
-    codes: Array | None
-    rotation: Array | None
-
-    def tiles(self, batch: Batch) -> Iterator[Tile]:
-        if self.keep is not None:
-            batch = batch.take(np.flatnonzero(self.keep(batch)))
-        if self.codes is not None:
-            batch = batch.take(np.flatnonzero(self.codes[batch.target] >= 0))
-        design, target, weights = batch.design, batch.target, batch.weights
-        target = target if self.codes is None else self.codes[target]
-        places = np.arange(1 + design.width)
-        coded = (places[1:][placed.span] for placed in design.coded)
-        order = np.concatenate([[0], 1 + design.dense, *coded])
-        sparse = design.coded and self.rotation is None
-        step = _SPARSE_TILE if sparse else tile_rows(design.width)
-        for start in range(0, max(batch.rows, 1), step):
-            span = slice(start, start + step)
-            block, rest = batch.take(span).block, (target[span], _part(weights, span))
-            view = in_place(design, block) if design.near_zero and self.rotation is None else None
-            if view is not None:
-                yield Tile(view, self.shift if self.shift.any() else None, None, order, *rest)
-                continue
-            dense = shifted(design, block, self.shift[design.dense])
-            tile = Tile(
-                dense, None, indicators(design, block) if design.coded else None, order, *rest
-            )
-            if self.rotation is not None:
-                tile = Tile(tile.scores(self.rotation.T[1:]).T, None, None, places, *rest)
-            yield tile
-
-
-def _part(values: Array | None, span: slice) -> Array | None:
-    return None if values is None else values[span]
-
-
-@dataclass(frozen=True, eq=False)
-class Tiles:
-    """The rows of a dataset for which `keep` is true.
-
-    `codes` renumbers the classes, and leaves out those at -1. With a `rotation`, whose first column
-    keeps the intercept as it is, Z is `Z @ rotation`.
-    """
-
-    data: Dataset
-    shift: Array
-    keep: PerRow | None = None
-    codes: Array | None = None
-    rotation: Array | None = None
-
-    @property
-    def _encoder(self) -> _Encoder:
-        return _Encoder(self.shift, self.keep, self.codes, self.rotation)
-
-    @cached_property
-    def _held(self) -> list[Tile] | None:
-        data = self.data
-        if len(data.parts) > 1 or data.rows * data.design.width > _HELD:
-            return None
-        return list(self._encoder.tiles(next(data.batches())))
-
-    def summarise(self, summary_of: Callable[[Tile], Summary]) -> Summary:
-        """The merged summaries of all tiles, some of which may be empty."""
-
-        def merged(tiles: Iterable[Tile]) -> Any:
-            return reduce(merge, map(summary_of, tiles))
-
-        encoder = self._encoder
-        found: Summary = (
-            self.data.summarise(lambda batch: merged(encoder.tiles(batch)))
-            if self._held is None
-            else merged(self._held)
-        )
-        return found
+from leastwise.summaries.tiles import Tile
 
 
 def census(tile: Tile, classes: int) -> tuple[Array, Array]:
@@ -179,12 +16,36 @@ def census(tile: Tile, classes: int) -> tuple[Array, Array]:
     return tile.products(), tile.sums((np.arange(classes)[:, None] == tile.target).astype(float))
 
 
+def _binary(tile: Tile, coefficients: Array) -> tuple[Array, Array]:
+    """The rows' losses, slopes and curvatures, and the gradient."""
+    actual = tile.target.astype(float)
+    if not tile.large:
+        raw = tile.scores(coefficients)[0]
+        figures = np.array([logistic.value(actual, raw), *logistic.derivatives(actual, raw)])
+        return figures, tile.sums(figures[1:2])
+    from leastwise.summaries.likelihood_kernels import binary_rows, binary_sweep
+
+    figures = np.empty((3, len(actual)))
+    if not tile.swept:
+        binary_rows(actual, tile.scores(coefficients)[0], *figures)
+        return figures, tile.sums(figures[1:2])
+    shift = np.zeros(tile.dense.shape[1]) if tile.shift is None else tile.shift
+    weights = np.ones(len(actual)) if tile.weights is None else tile.weights.copy()
+    rows = read_only(tile.dense), shift, actual, weights
+    return figures, binary_sweep(*rows, coefficients[0], figures)[None]
+
+
 def binary_sums(tile: Tile, coefficients: Array, with_hessian: bool) -> tuple[Any, ...]:
     """The loss, the worst loss, the gradient and perhaps the Hessian, for one score."""
-    raw, actual = tile.scores(coefficients)[0], tile.target.astype(float)
-    slope, curvature = logistic.derivatives(actual, raw)
-    hessian = tile.products(curvature) if with_hessian else None
-    return *tile.loss(logistic.value(actual, raw)), tile.sums(slope[None]), hessian
+    (losses, _, curvatures), gradient = _binary(tile, coefficients)
+    return *tile.loss(losses), gradient, tile.products(curvatures) if with_hessian else None
+
+
+def binary_errors(tile: Tile, coefficients: Array) -> Array:
+    """The sums of log loss, wrong decisions and Brier score. A slope is chance less actual."""
+    (losses, slopes, _), _ = _binary(tile, coefficients)
+    wrong = (slopes > 0.5) | (slopes <= -0.5)
+    return np.array([tile.loss(values)[0] for values in (losses, wrong, slopes * slopes)])
 
 
 def softmax_sums(
@@ -193,8 +54,14 @@ def softmax_sums(
     """The same for a score for each class, or with a `reference` each but the first."""
     raw = tile.scores(coefficients)
     raw = np.vstack([np.zeros(raw.shape[1]), raw]) if reference else raw
-    losses = softmax.value(tile.target, raw)
-    softmax.probabilities(raw, chances := raw)
+    chances = raw
+    if tile.large:
+        from leastwise.summaries.likelihood_kernels import softmax_rows
+
+        losses = softmax_rows(tile.target, raw)
+    else:
+        losses = softmax.value(tile.target, raw)
+        softmax.probabilities(raw, chances)
     hessian = _softmax_hessian(tile, chances, reference) if with_hessian else None
     # One minus the actual class's probability, with all its digits.
     chances[tile.target, np.arange(len(losses))] = np.expm1(-losses)
@@ -205,7 +72,7 @@ def _softmax_hessian(tile: Tile, chances: Array, reference: bool) -> Array:
     """Each pair of classes adds its products to two diagonal blocks, so that nothing cancels."""
     count, size = len(chances), len(tile.order)
     blocks = np.zeros((count, size, count, size))
-    if tile.sparse is None and count > 3:
+    if tile.sparse is None and count > (6 if tile.swept else 3):
         # All pairs in one product, which BLAS does far faster.
         z = np.ones((size, len(tile.target)))
         z[1:] = (tile.dense if tile.shift is None else tile.dense - tile.shift).T

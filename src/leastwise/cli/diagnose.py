@@ -52,6 +52,7 @@ def command(
     table = reading.open(files)
     held: Any = test and _share_or_table(test, reading)
     inputs = [*table.sources, *getattr(held, "sources", ())]
+    showing.check(inputs, [rows])
     if rows:
         check_output(rows, inputs)
     arguments: Any = columns.arguments(table)

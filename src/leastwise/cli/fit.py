@@ -57,6 +57,7 @@ def command(
     table = reading.open(files)
     arguments = columns.arguments(table)
     outputs = [path for path in (save, influence) if path]
+    showing.check(table.sources, outputs)
     for path in outputs:
         check_output(path, table.sources)
     if len({os.path.realpath(os.path.expanduser(path)) for path in outputs}) < len(outputs):

@@ -30,4 +30,5 @@ def command(
     """
     from leastwise.measure.images import compare_images
 
+    showing.check([reference, other], [difference])
     showing.show(compare_images(reference, other, peak=peak, difference=difference))

@@ -62,6 +62,7 @@ def command(
     further = [word for word in files if predicted and _is_name(word)]
     further = further[1:] if len(further) == len(files) else further
     table = reading.open([word for word in files if word not in further])
+    showing.check(table.sources)
     models: dict[str, Any] = {
         name: name
         for word in [*(predicted or ()), *further]

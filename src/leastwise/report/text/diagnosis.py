@@ -7,6 +7,7 @@ from leastwise.report.text.fit import heading, remaining_notes
 from leastwise.report.text.layout import number, paragraph, section
 from leastwise.results.diagnosis import Advice, Diagnosis
 
+READ_FIRST = "READ FIRST: the errors below may mislead"
 LOSS_NAMES = {
     "mse": "squared error",
     "log_loss": "log loss",
@@ -18,7 +19,7 @@ LOSS_NAMES = {
 def render(diagnosis: Diagnosis) -> Iterator[list[str]]:
     yield heading(diagnosis.fit)
     serious = [finding.message for finding in diagnosis.findings if finding.serious]
-    yield section("READ FIRST: the errors below may mislead", serious)
+    yield section(READ_FIRST, serious)
     label = diagnosis.verdict.replace("_", " ").upper() + "  "
     yield paragraph(label + diagnosis.summary, hanging=" " * len(label))
     yield from side_by_side(diagnosis.errors, diagnosis.forward)

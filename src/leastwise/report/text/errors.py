@@ -7,6 +7,7 @@ from leastwise.report.text.layout import interval, number, paragraph, section, t
 from leastwise.results.validation import Errors
 
 METRIC_LABELS = {"rmse": "RMSE", "log_loss": "log loss", "error_rate": "error rate"}
+CONSTANTS = {"rmse": "mean", "log_loss": "class shares", "error_rate": "majority"}
 
 
 def render(errors: Errors) -> Iterator[list[str]]:
@@ -18,24 +19,23 @@ def render(errors: Errors) -> Iterator[list[str]]:
 
 def side_by_side(errors: Errors, forward: Errors | None = None) -> Iterator[list[str]]:
     """A table for each headline metric."""
-    constant = {"rmse": "mean", "log_loss": "class shares", "error_rate": "majority"}
     for metric in (name for name in METRIC_LABELS if name in errors.cv):
         baseline = errors.baseline[metric].value
         rows = [
             ["", METRIC_LABELS[metric], "95% interval", ""],
-            [f"always the {constant[metric]}", number(baseline, 3), "", ""],
+            [f"always the {CONSTANTS[metric]}", number(baseline, 3), "", ""],
             ["training", number(errors.train[metric].value, 3), "", ""],
         ]
         held = {"cross-validated": errors.cv, "forward in time": forward and forward.cv}
         for label, found in (held | {"test": errors.test}).items():
             if found:
                 estimate = found[metric]
-                versus = _versus(estimate.value, baseline) if found is errors.cv else ""
-                rows.append([label, number(estimate.value, 3), interval(estimate, 3), versus])
+                gap = versus(estimate.value, baseline) if found is errors.cv else ""
+                rows.append([label, number(estimate.value, 3), interval(estimate, 3), gap])
         yield table(rows, "<><<")
 
 
-def _versus(error: float, baseline: float) -> str:
+def versus(error: float, baseline: float) -> str:
     if not (baseline > 0 and error < float("inf")):
         return ""
     if error > 2 * baseline:

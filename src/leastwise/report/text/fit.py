@@ -1,7 +1,7 @@
 """A fit as text."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from importlib import import_module
 
 from leastwise.errors import counted, listing
@@ -147,13 +147,17 @@ def _under_headings(rows: list[tuple[str, ...]], headings: list[str]) -> Iterato
         yield f"  {name}", *cells
 
 
-def _statistics(fit: FitReport) -> list[str]:
+def labelled(statistics: Mapping[str, float]) -> list[tuple[str, str]]:
     def cell(name: str, value: float) -> str:
         if name.endswith("p_value"):
             return p_value(value)
         return f"{value:,.0f}" if float(value).is_integer() and abs(value) < 1e9 else number(value)
 
-    pairs = [(_LABELS.get(n, n.replace("_", " ")), cell(n, x)) for n, x in fit.statistics.items()]
+    return [(_LABELS.get(n, n.replace("_", " ")), cell(n, x)) for n, x in statistics.items()]
+
+
+def _statistics(fit: FitReport) -> list[str]:
+    pairs = labelled(fit.statistics)
     half = -(-len(pairs) // 2)
     halves = zip(pairs[:half], [*pairs[half:], ("", "")], strict=False)
     return table(((*left, " ", *right) for left, right in halves), "<><<>")

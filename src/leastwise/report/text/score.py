@@ -59,8 +59,8 @@ def used_rows(rows: Mapping[str, int]) -> str:
 def render(result: Score) -> Iterator[list[str]]:
     names = result.names
     yield paragraph(f"{names['predicted']} against {names['actual']}, {used_rows(result.rows)}")
-    sentences = [_against(name, found) for name, found in result.baselines.items()]
-    sentences += [_in_units(result)] * (result.kind == "numbers")
+    sentences = [against(name, found) for name, found in result.baselines.items()]
+    sentences += [in_units(result)] * (result.kind == "numbers")
     yield [line for sentence in sentences if sentence for line in paragraph(sentence)]
     rows = [[TITLES[name], *cells(name, found)] for name, found in result.metrics.items()]
     if result.max_error is not None:
@@ -75,7 +75,7 @@ def render(result: Score) -> Iterator[list[str]]:
     yield section("Notes", result.notes)
 
 
-def _against(name: str, baseline: Baseline) -> str:
+def against(name: str, baseline: Baseline) -> str:
     gain, squared = baseline.gain, baseline.metric == "mse"
     if math.isnan(gain.value):
         return ""
@@ -103,7 +103,7 @@ def _against(name: str, baseline: Baseline) -> str:
     return f"{opening[baseline.verdict]} {rule}: the {metric} is {gap} that rule's {own}."
 
 
-def _in_units(result: Score) -> str:
+def in_units(result: Score) -> str:
     if not result.max_error:
         return "Every prediction is exact."
     mae, median = (number(result.metrics[name].value) for name in ("mae", "median_error"))
@@ -141,7 +141,7 @@ def _split(result: Score) -> list[str]:
     return lines
 
 
-def _count(weight: float) -> str:
+def count(weight: float) -> str:
     return f"{weight:,.0f}" if float(weight).is_integer() else number(weight)
 
 
@@ -150,11 +150,11 @@ def _confusion(result: Score) -> list[str]:
         return []
     classes, counts = result.classes, result.confusion.tolist()
     if len(classes) <= _MOST_CLASSES:
-        rows = [[name, *map(_count, row)] for name, row in zip(classes, counts, strict=True)]
+        rows = [[name, *map(count, row)] for name, row in zip(classes, counts, strict=True)]
         lines = table([["", *classes], *rows], "<" + ">" * len(classes))
         return ["Actual class (down) by predicted class (across)", *lines]
     wrong = [(-n, i, j) for i, row in enumerate(counts) for j, n in enumerate(row) if n and i != j]
-    rows = [[classes[i], classes[j], _count(-n)] for n, i, j in sorted(wrong)[:10]]
+    rows = [[classes[i], classes[j], count(-n)] for n, i, j in sorted(wrong)[:10]]
     lines = table([["actual", "predicted", "rows"], *rows], "<<>")
     return ["The commonest confusions", *lines] if rows else []
 

@@ -1,0 +1,1 @@
+"""A result's figures as tables, for frames and for documents."""

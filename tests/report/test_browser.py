@@ -39,8 +39,8 @@ onload = () => {
         letters: 12 * box(plot).width / plot.viewBox.baseVal.width,
         drawn: Math.max(...all("svg > *", plot.querySelector("svg")).map(x => box(x).width)),
         spilt: all("text", plot).filter(
-          x => x.textContent && (box(x).left < box(plot).left - 14 || box(x).right > box(plot).right + 14)
-        ).map(x => x.textContent),
+          x => Math.max(box(plot).left - box(x).left, box(x).right - box(plot).right) > 14
+        ).map(x => x.textContent).join(""),
       })),
     };
   });

@@ -52,15 +52,21 @@ def test_names_stay_text_in_markdown(names):
 
 
 def test_names_stay_text_in_latex(names):
-    table = Table({"term": ["[a]_b", "\\input{x} 5% $&#~^ --"], "p_value": [1e-9, 0.5], "t": [-1.5, 2]})
+    table = Table(
+        {"term": ["[a]_b", "\\input{x} 5% $&#~^ --"], "p_value": [1e-9, 0.5], "t": [-1.5, 2]}
+    )
     assert table.to_latex().splitlines()[2:6] == [
         r"term & p value & t \\",
         r"\midrule",
         r"{[}a{]}\_b & \textless{}0.001 & $-$1.500 \\",
-        r"\textbackslash{}input\{x\} 5\% \$\&\#\textasciitilde{}\textasciicircum{} -{}- & 0.500 & 2 \\",
+        r"\textbackslash{}input\{x\} 5\% \$\&\#\textasciitilde{}\textasciicircum{} "
+        r"-{}- & 0.500 & 2 \\",
     ]
     rows = "".join(Table({"term": names}).to_latex().splitlines()[4:-2])
-    assert all(name.startswith(("text", "char")) for name in re.findall(r"\\([a-z]+)", rows.replace(r"\\", "")))
+    assert all(
+        name.startswith(("text", "char"))
+        for name in re.findall(r"\\([a-z]+)", rows.replace(r"\\", ""))
+    )
 
 
 def test_names_stay_text_in_csv(names):

@@ -143,6 +143,9 @@ def _model(fit: FitReport, group: Group) -> Section:
     sparse = "selected" in fit.details
     columns = dict(records([c for c in fit.coefficients if c.estimate or not sparse]).columns)
     outcomes = columns.pop("outcome", ())
+    for name in columns.keys() & {"odds_ratio", "odds_low", "odds_high"}:
+        each = zip(columns["term"], columns[name], strict=True)
+        columns[name] = [None if term == "intercept" else ratio for term, ratio in each]
     table = Table(({"class": outcomes} if len(set(outcomes)) > 1 else {}) | columns)
     caption = "The coefficients that are not zero" if sparse else "The coefficients"
     details = (x if isinstance(x, tuple) else [x] for x in fit.details.values())

@@ -1,5 +1,6 @@
 """The public `fit`: that of the models, with the findings that make its figures untrustworthy."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import wraps
@@ -53,9 +54,16 @@ def _could_leak(found: FitReport, design: Design) -> bool:
     r2 = figures.get("r2", 0)
     if not r2 > 0.8:
         return False
-    tests = (c.statistic for c in found.coefficients[design.intercept :])
-    squares = sorted(t * t for t in tests if t == t)
-    if not squares or design.levels or r2 > 1 - 1e-9:
-        return r2 > 0.98 or (bool(squares) and squares[-1] > 0.8 * sum(squares))
+    tests = ((c.statistic**2, c.term) for c in found.coefficients[design.intercept :])
+    ranked = sorted((test for test in tests if test[0] > 0), reverse=True)
+    if not ranked:
+        return r2 > 0.98
+    if r2 > (0.999 if design.levels else 1 - 1e-9):
+        return True
+    # Short of that, a leak shows by taking the place of columns that it is correlated with.
+    inflation = found.details.get("variance_inflation", {}).get(ranked[0][1], math.inf)
+    displaces = inflation * figures.get("degrees_of_freedom", 1) > 1.1 * found.rows.used
     # One column may give the target through a curve, which leaves the straight fit less close.
-    return sum(squares[-3 if r2 > 0.98 else -1 :]) > 0.9 * sum(squares)
+    few = ranked[: 3 if r2 > (0.98 if displaces else 0.9999) else 1]
+    dominant = sum(square for square, _ in few) > 0.9 * sum(square for square, _ in ranked)
+    return dominant and (displaces or r2 > 0.999)

@@ -100,6 +100,14 @@ def test_a_missed_curve_in_a_sorted_column_passes_for_nothing_else():
     assert {name: finding.columns for name, finding in found.items()} == {"nonlinearity": ("a",)}
 
 
+def test_a_missed_product_is_named():
+    data, noise, _ = sound(200)
+    assert findings(data | {"y": 2 * data["a"] * data["c"] + noise})["nonlinearity"].columns == (
+        "a",
+        "c",
+    )
+
+
 def test_rows_sorted_by_the_target_are_not_ordered_in_time(quick):
     data = sound()[0]
     assert not findings({name: x[np.argsort(data["y"])] for name, x in data.items()})

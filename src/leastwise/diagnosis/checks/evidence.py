@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from leastwise.diagnosis.sample import Sample
 
 #: The chance that one check's test, over all that it tries, passes where nothing is wrong.
-FALSE_ALARM = 0.005
+FALSE_ALARM = 0.01
 #: So many rows resolve any effect that is material.
 ENOUGH_ROWS = 5_000
 #: Residuals are set against no more columns than this, one by one.

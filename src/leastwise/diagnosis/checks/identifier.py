@@ -24,7 +24,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         if not whole or not (named or (dense and not meant)):
             continue
         values = evidence.sample.batch.block.numbers(name)
-        distinct = np.unique(values)
+        distinct = np.unique(values := values[values == values])
         if (distinct % 1 > 0).any() or len(distinct) < _FEWEST_VALUES:
             continue
         if len(distinct) == len(values):

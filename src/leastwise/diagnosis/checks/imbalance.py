@@ -32,7 +32,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         f", and out of fold the model finds {share(found.mean())} of them" if len(found) else ""
     )
     remedy = (
-        "Judge by the log loss, and act on a lower probability of it from `predict`"
+        "Judge by the log loss, and flag rows by a low threshold on that class's probability"
         if evidence.model.probabilistic
         else "Use --model logistic, whose probabilities allow a lower threshold"
     )

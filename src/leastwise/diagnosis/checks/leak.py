@@ -26,7 +26,7 @@ class _Leak(NamedTuple):
 
 def check(evidence: Evidence) -> Iterator[Finding]:
     if evidence.data.rows < _FEWEST_ROWS:
-        raise LeastwiseError(f"It takes at least {_FEWEST_ROWS} validated rows.")
+        raise LeastwiseError(f"It takes at least {_FEWEST_ROWS} rows.")
     return find(evidence.data)
 
 

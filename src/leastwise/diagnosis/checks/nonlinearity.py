@@ -10,6 +10,7 @@ from leastwise.data.table import Array
 from leastwise.data.terms import columns_of
 from leastwise.diagnosis.checks.evidence import FALSE_ALARM, LINEAR, Evidence, leading_metric
 from leastwise.diagnosis.checks.wording import share
+from leastwise.diagnosis.search import Search
 from leastwise.errors import listing
 from leastwise.results.fit import Finding
 
@@ -62,16 +63,15 @@ def _challenger(evidence: Evidence) -> tuple[str, float, list[str]] | None:
     if not bent:
         return None
     # Advice that can be followed comes first.
-    winner, added = min(bent, key=lambda pair: pair[0].attempt is None)
+    winner = min((winner for winner, _ in bent), key=lambda each: each.attempt is None)
     metric = leading_metric(evidence.errors)
     train, held = (sample.mean(sample.losses(x, metric)) for x in (sample.fitted, sample.held_out))
     loss = sample.mean(winner.losses)
     if loss > (1 - _MATERIAL / 2) * min([math.sqrt(train * held), *straight]):
         return None
-    columns = columns_of(added)
-    # A challenger that bends every column singles none out.
-    every = len(columns) > 2 and not all(name in winner.action for name in columns[:2])
-    return winner.action, 1 - loss / held, [] if every else columns
+    # Only the search singles columns out: the other challengers bend them all.
+    searched = (t for w, t in bent if w.attempt and isinstance(w.attempt.learner, Search))
+    return winner.action, 1 - loss / held, columns_of(next(searched, []))
 
 
 def _curves(evidence: Evidence) -> dict[str | None, float]:

@@ -139,9 +139,9 @@ def _stands_apart(suspect: _Suspect, others: Array, count: int, step: int) -> bo
     small = abs(suspect.code) < 10
     if gap > 3 * spread and gap > 4 * spacing and not (small and others.min() < 0):
         return True
-    if count < 3 or len(distances) < 5:
+    if len(distances) < 5:
         return False
     if suspect.code < 0 <= others.min() and not np.isclose(gap, spacings[:3]).any():
-        return True
+        return bool(count >= 3 or gap > spread)
     piled = count > 3 * step * counts[:3].mean() and count >= 5
     return bool(piled and gap > spread / 2 and gap > 4 * spacing and not small)

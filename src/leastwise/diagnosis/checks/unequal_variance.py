@@ -14,6 +14,12 @@ from leastwise.results.fit import Finding
 #: How many times the widest band's spread must be the narrowest's.
 _MATERIAL = 1.5
 _FEWEST_IN_BAND = 8
+_HEIGHTS = {
+    2: ("low", "high"),
+    3: ("low", "middling", "high"),
+    4: ("low", "fairly low", "fairly high", "high"),
+    5: ("low", "fairly low", "middling", "fairly high", "high"),
+}
 
 
 class Drift(NamedTuple):
@@ -85,9 +91,7 @@ def _compare(name: str | None, bands: Array, sizes: Array, levels: tuple[str, ..
     def words(band: int) -> str:
         if levels:
             return f"{name} = {levels[band]}"
-        place = (band - full[0]) / (full[-1] - full[0])
-        height = "low" if place < 0.4 else "high" if place > 0.6 else "middling"
-        return f"{height} {name or 'predictions'}"
+        return f"{_HEIGHTS[len(full)][full.searchsorted(band)]} {name or 'predictions'}"
 
     spreads = np.where(counts >= _FEWEST_IN_BAND, means, sizes.mean())[bands]
     ratio = min(means[wide] / means[narrow], 1000)

@@ -112,6 +112,6 @@ def kohonen():
         cells = np.divmod(distances.argsort(axis=1)[:, :2], 20)
         return np.array([distances.min(axis=1).mean(), np.mean(np.ptp(cells, axis=2).max(0) > 1)])
 
-    model = lw.SelfOrganizingMap((20, 20), online=True, epochs=1)
+    model = lw.SelfOrganizingMap((20, 20), online=True, epochs=1, radius=0.8)
     ours = lambda: lw.fit(x, model=model).map.prototypes  # noqa: E731
     return Contest(ours, {"MiniSom": minisom}, no_worse(errors))

@@ -242,6 +242,12 @@ def test_bad_input_is_explained(y, settings, message):
         fitted(range(12), y, **settings)
 
 
+@pytest.mark.parametrize("unit", [1e-170, 1e170])
+def test_a_column_that_cannot_be_squared_is_refused(unit):
+    with pytest.raises(lw.LeastwiseError, match="Change their units"):
+        fitted(np.arange(12) * unit, [0, 1] * 6, penalty=0.1)
+
+
 def test_the_command_shows_odds_ratios(run):
     out = run("fit", PENGUINS, "--target", "sex", "--firth").out
     assert "odds ratio" in out

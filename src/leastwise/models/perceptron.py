@@ -7,7 +7,9 @@ import numpy as np
 from leastwise.data.dataset import Batch, Dataset, Form
 from leastwise.data.design import Design
 from leastwise.data.encoding import combine
-from leastwise.data.scaling import scaling
+from leastwise.data.preparing import prepare_with
+from leastwise.data.problem import Problem
+from leastwise.data.scaling import Sums, scaling, sums_plan
 from leastwise.data.table import Array, Block
 from leastwise.data.terms import MAX_DEGREE
 from leastwise.errors import whole_number
@@ -82,10 +84,10 @@ class Perceptron(Model):
         super().check(data)
         require_classes(data)
 
-    def _trained(self, data: Dataset) -> tuple[Highest, History]:
+    def _trained(self, data: Dataset, sums: Sums | None = None) -> tuple[Highest, History]:
         from leastwise.solvers.perceptron import learn
 
-        scales = scaling(data)
+        scales = scaling(data, sums)
         learnt = learn(data, scales, self.epochs or min(max(_VISITS // data.rows, _FEWEST), _MOST))
         # Weights that make no mistake never change again, so they are the limit of the average.
         final = learnt.average if self.averaged and not learnt.history.converged else learnt.last
@@ -96,8 +98,11 @@ class Perceptron(Model):
     def train(self, data: Dataset) -> Predictor:
         return self._trained(data)[0]
 
-    def fit(self, data: Dataset) -> Fit:
-        (found, history), design = self._trained(data), data.design
+    def fit_problem(self, problem: Problem) -> Fit:
+        return self.fit(*prepare_with(problem, self.form, sums_plan, self.check))
+
+    def fit(self, data: Dataset, sums: Sums | None = None) -> Fit:
+        (found, history), design = self._trained(data, sums), data.design
         estimates = np.vstack([found.offset - found.shift @ found.slopes, found.slopes]).T
         coefficients = tuple(
             ClassCoefficient(term, estimate, outcome=outcome)

@@ -13,7 +13,7 @@ from leastwise.data.table import Array
 from leastwise.engine.threads import between_passes
 from leastwise.errors import LeastwiseError
 from leastwise.solvers.cholesky import inverse_root
-from leastwise.solvers.least_squares import solve
+from leastwise.solvers.least_squares import refuse_extremes, solve
 from leastwise.solvers.newton import PRECISE, Minimum, Objective, Point, minimise
 from leastwise.summaries.likelihood import binary_sums, census, firth_sums, softmax_sums
 from leastwise.summaries.products import MAX_COLUMNS, Products
@@ -48,9 +48,8 @@ class Rows:
             )
         with np.errstate(over="ignore", invalid="ignore"):
             products, sums = tiles.summarise(partial(census, classes=classes))
-        for at in np.flatnonzero(~(products.diagonal()[1:] < 1e280)):
-            name = data.design.names[at]
-            raise LeastwiseError(f"{name!r} is too large to be squared. Give it in larger units.")
+        if keep is None:
+            refuse_extremes(data, np.append(np.sqrt(products.diagonal()), 1))
         seen, weight = sums[:, 0] > 0, float(products[0, 0])
         if not seen.all():
             tiles = replace(tiles, codes=np.where(seen, np.cumsum(seen) - 1, -1))

@@ -21,6 +21,7 @@ _EXPORTS = {
     "models.out_of_fold": "out_of_fold",
     "diagnosis.resampling": "bias_variance",
     "models.saving": "load",
+    "models.summarised": "summarise Summary",
     "models.linear": "Linear",
     "models.penalised": "Ridge Lasso ElasticNet",
     "models.stepwise": "Stepwise",

@@ -106,7 +106,7 @@ def test_a_file_can_name_only_records(name, tmp_path):
     from leastwise.models import saving
 
     body = {"record": name, "fields": {}}
-    saved = {"format": saving.FORMAT, "version": 1, "sha256": saving._digest(body), "fit": body}
+    saved = {"format": "leastwise model", "version": 1, "sha256": saving._digest(body), "fit": body}
     (tmp_path / "m.json").write_text(json.dumps(saved))
     with pytest.raises(lw.LeastwiseError, match="no model does"):
         lw.load(tmp_path / "m.json")

@@ -11,7 +11,7 @@ from leastwise import __version__
 from leastwise.errors import LeastwiseError, LeastwiseWarning
 
 #: Each is a module of this package with a function `command`.
-COMMANDS = ("diagnose", "fit", "predict", "score", "images")
+COMMANDS = ("diagnose", "fit", "predict", "score", "summarise", "solve", "images")
 
 _HELP = """Measure a model's prediction error, minimise it and explain it.
 

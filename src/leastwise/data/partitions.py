@@ -15,7 +15,7 @@ from leastwise.data.arrow import Arrow
 from leastwise.data.files.chunks import MEMORY_BUDGET
 from leastwise.data.files.columnar import columnar_table, rows_per_run
 from leastwise.data.files.shelf import Shelf
-from leastwise.data.frames import is_lazy
+from leastwise.data.frames import is_from, is_lazy
 from leastwise.data.options import Options
 from leastwise.data.table import Array, Table
 from leastwise.engine import progress
@@ -52,12 +52,12 @@ def with_roles(data: Any, given: Mapping[str, Any]) -> tuple[Beside, dict[str, A
     for role, column in given.items():
         if not is_lazy(column):
             continue
-        own = getattr(column, "name", None) if hasattr(column, "index") else None
-        if own in getattr(data, "columns", ()) and _top(data[own]).equals(_top(column)):
+        own = column.name if is_from(column, "dask.dataframe", "Series") else None
+        if _is_frame(data) and own in data.columns and _top(data[own]).equals(_top(column)):
             named[role] = str(own)  # which must then not predict itself
             continue
         wanted = names_of(column)
-        if not hasattr(column, "columns"):
+        if not _is_frame(column):
             wanted = [f"{role}{at}" for at in range(len(wanted))] if wanted[1:] else [own or role]
         while any(str(name) in some for name in wanted for some in names):
             wanted = [f"{name}_" for name in wanted]
@@ -65,6 +65,10 @@ def with_roles(data: Any, given: Mapping[str, Any]) -> tuple[Beside, dict[str, A
         names.append(list(map(str, wanted)))
         named[role] = names[-1] if wanted[1:] else names[-1][0]
     return Beside(collections, names), named
+
+
+def _is_frame(collection: Any) -> bool:
+    return is_from(collection, "dask.dataframe", "DataFrame")
 
 
 def _top(series: Any) -> Any:

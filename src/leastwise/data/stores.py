@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
+from io import BufferedReader
 from typing import Any
 from urllib.parse import unquote
 
@@ -47,6 +48,15 @@ def explained(name: str, verb: str = "read") -> Iterator[None]:
         reason = getattr(error, "strerror", None) or str(error).split("\n")[0][:300]
         reason = re.sub(r"(?<=//)\S*@", "", reason)  # an address may hold a key
         raise LeastwiseError(f"Cannot {verb} {name}: {reason.rstrip('.')}.{on_worker()}") from error
+
+
+@contextmanager
+def stored(address: str) -> Iterator[BufferedReader]:
+    """A store's file, open for reading."""
+    with explained(without_keys(address)):
+        system, path = remote(address)
+        with system.open_input_stream(path, compression=None) as stream:
+            yield BufferedReader(stream)
 
 
 def on_worker() -> str:

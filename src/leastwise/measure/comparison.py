@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.data.frames import is_lazy, named_columns
+from leastwise.data.frames import is_from, named_columns
 from leastwise.errors import LeastwiseError, counted, listing, unknown
 from leastwise.measure.batches import Batch
 from leastwise.measure.dependence import Means, View
@@ -47,7 +47,7 @@ def compare(
     >>> compare(range(9), {"near": np.arange(9) + 0.1, "far": np.arange(9) * 2.0 + 5}).winner
     'near'
     """
-    if is_lazy(predictions) and hasattr(predictions, "columns"):
+    if is_from(predictions, "dask.dataframe", "DataFrame"):
         predictions = {name: predictions[name] for name in predictions.columns}
     if (found := named_columns(predictions)) is None:
         raise LeastwiseError('Give the predictions by name, as in {"old": ..., "new": ...}.')

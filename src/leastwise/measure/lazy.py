@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from leastwise.data.frames import is_from
 from leastwise.data.opening import read
 from leastwise.data.partitions import Beside, names_of
 from leastwise.measure.sources import Source, from_table
@@ -14,7 +15,7 @@ def from_dask(
 ) -> Source:
     """A source from a Dask frame, series or array for each role that is not None."""
     given = {role: data for role, data in given.items() if data is not None}
-    frames = {role: data for role, data in given.items() if hasattr(data, "columns")}
+    frames = {role: x for role, x in given.items() if is_from(x, "dask.dataframe", "DataFrame")}
     order = list(frames["actual"].columns) if "actual" in frames else []
     frames |= {role: x[order] for role, x in frames.items() if set(x.columns) == set(order)}
     given = {**given, **frames}

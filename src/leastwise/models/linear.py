@@ -67,12 +67,14 @@ class Linear(Model):
 
     def fit_problem(self, problem: Problem, errors: StandardErrors = _CLASSICAL) -> Fit:
         data, products = prepare_with(problem, self.form, products_plan, self.check)
-        return self._fit(data, solve(data, products), errors)
+        return self.fit_solved(data, solve(data, products), errors)
 
     def fit(self, data: Dataset, errors: StandardErrors = _CLASSICAL) -> Fit:
-        return self._fit(data, _solved(data), errors)
+        return self.fit_solved(data, _solved(data), errors)
 
-    def _fit(self, data: Dataset, solution: Solution, errors: StandardErrors) -> Fit:
+    def fit_solved(
+        self, data: Dataset, solution: Solution, errors: StandardErrors = _CLASSICAL
+    ) -> Fit:
         estimated, names = errors.estimate(data, solution), data.design.target_names
         each = [infer(data, solution, estimated, target) for target in range(len(names))]
         fit = self.report(

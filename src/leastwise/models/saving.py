@@ -9,16 +9,18 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, is_dataclass
 from importlib import import_module
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from leastwise import __version__
+from leastwise.data.stores import is_address, stored, without_keys
 from leastwise.data.writing import atomic
 from leastwise.errors import LeastwiseError
 from leastwise.models.fitted import Fit
 
-FORMAT, VERSION = "leastwise model", 1
+VERSION = 1
+Saved = TypeVar("Saved")
 
 #: Where the records that a file may name are defined. Their names and fields are the format.
 _RECORDS = re.compile(
@@ -29,29 +31,39 @@ _DTYPES = re.compile(r"[<|](f[48]|[iu][1248]|b1)")
 _LISTED = 256
 
 
-def save(fit: Fit, path: str | os.PathLike[str], inputs: Iterable[str] = ()) -> None:
+def save(
+    fit: object, path: str | os.PathLike[str], inputs: Iterable[str] = (), noun: str = "model"
+) -> None:
     body = _encoded(fit)
-    header = {"format": FORMAT, "version": VERSION, "written_by": __version__}
+    header = {"format": f"leastwise {noun}", "version": VERSION, "written_by": __version__}
     with atomic(path, inputs) as file:
         file.write(json.dumps(header | {"sha256": _digest(body), "fit": body}).encode() + b"\n")
 
 
 def load(path: str | os.PathLike[str]) -> Fit:
     """Open a model that `fit.save` wrote. It predicts bit for bit as the saved one did."""
+    return opened(path, Fit, "model", "leastwise fit --save")
+
+
+def opened(path: str | os.PathLike[str], kind: type[Saved], noun: str, maker: str) -> Saved:
+    """The record that `save` wrote under a noun. `maker` is the command that writes one."""
+    given, path = os.path.expanduser(path), without_keys(os.fspath(path))
     try:
-        with open(os.path.expanduser(path), "rb") as file:
+        with stored(given) if is_address(given) else open(given, "rb") as file:
             # A table given by mistake may be huge.
             saved = (
                 json.load(file)
                 if file.peek(64).lstrip(b"\xef\xbb\xbf \t\r\n")[:1] == b"{"
                 else None
             )
+    except LeastwiseError:
+        raise
     except OSError as error:
         raise LeastwiseError(f"Cannot open {path}: {error.strerror}.") from None
     except (ValueError, RecursionError) as error:
-        raise LeastwiseError(f"{path} is damaged, or is not a saved model: {error}.") from None
-    if saved is None or saved.get("format") != FORMAT:
-        raise LeastwiseError(f"{path} is not a saved model. Make one with: leastwise fit --save")
+        raise LeastwiseError(f"{path} is damaged, or is not a saved {noun}: {error}.") from None
+    if saved is None or saved.get("format") != f"leastwise {noun}":
+        raise LeastwiseError(f"{path} is not a saved {noun}. Make one with: {maker}")
     if isinstance(saved.get("version"), int) and saved["version"] > VERSION:
         raise LeastwiseError(
             f"{path} was saved by a later leastwise ({saved.get('written_by')}), in format "
@@ -61,8 +73,8 @@ def load(path: str | os.PathLike[str]) -> Fit:
         if saved["version"] != VERSION or saved["sha256"] != _digest(saved["fit"]):
             raise ValueError("its contents do not match their checksum")
         fit = _decoded(saved["fit"])
-        if not isinstance(fit, Fit):
-            raise ValueError("it holds no fit")
+        if not isinstance(fit, kind):
+            raise ValueError(f"it holds no {noun}")
     except (
         ValueError,
         TypeError,

@@ -84,11 +84,12 @@ def solve(data: Dataset, products: Products) -> Solution:
     )
 
 
-def solve_precisely(data: Dataset, products: Products) -> Solution:
+def solve_precisely(data: Dataset, products: Products, matrix: Doubled | None = None) -> Solution:
     """The solution from double-double cross-products, which also decide the rank."""
     design, shift = data.design, products.shift
     size = 1 + design.width
-    matrix = data.summarise(lambda batch: precise_cross_products(batch, shift), "Refining")
+    if matrix is None:
+        matrix = data.summarise(lambda batch: precise_cross_products(batch, shift), "Refining")
     if not design.intercept:
         matrix.put(0, Doubled(0, 0))
         matrix.put(np.s_[:, 0], Doubled(0, 0))

@@ -50,14 +50,18 @@ def refuse_too_wide(design: Design) -> None:
 def products_plan(data: Dataset) -> Callable[[Batch], Products]:
     """The function that summarises each of a dataset's batches."""
     refuse_too_wide(data.design)
-    shift, roles = data.shift, data.problem.roles
-    weights, counts = roles.get("weights"), roles.get("counts")
+    shift, log_weights = data.shift, log_weights_plan(data)
+    return lambda batch: Products(cross_products(batch, shift), shift, log_weights(batch))
 
-    def summary_of(batch: Batch) -> Products:
+
+def log_weights_plan(data: Dataset) -> Callable[[Batch], float]:
+    weights, counts = data.problem.roles.get("weights"), data.problem.roles.get("counts")
+
+    def summary_of(batch: Batch) -> float:
         logs = np.log(batch.block.numbers(weights), dtype=float) if weights else None
         if logs is not None and counts:
             logs *= batch.block.numbers(counts)
-        return Products(cross_products(batch, shift), shift, 0 if logs is None else logs.sum())
+        return 0.0 if logs is None else float(logs.sum())
 
     return summary_of
 

@@ -71,3 +71,11 @@ def test_two_outputs_cannot_share_a_file(run, rows, job, flag):
 )
 def test_one_table_is_printed(run, rows, flags, start):
     assert run("fit", rows, "--target", "y", *flags).out.startswith(start)
+
+
+def test_a_serious_finding_is_not_hidden_by_a_table(run, rows):
+    rows.write_text("x,copy,y\n" + "".join(f"{x % 7},{3 * x},{x}\n" for x in range(200)))
+    done = run("fit", rows, "--target", "y", "--format", "csv")
+    assert done.out.startswith("term,")
+    assert done.err.startswith("Warning:")
+    assert "copy" in done.err

@@ -77,3 +77,9 @@ def test_one_influential_row_among_very_many_is_not_lost_to_the_sample():
     assert found.leverage.place == "row 250001"
     assert len(found.leverage.leverage) < 2000
     assert found.residuals.rows == 20_000
+
+
+def test_a_row_that_alone_sets_a_slope_is_not_passed_over():
+    fit = lw.fit([8, 8, 8, 8, 8, 19], [6.6, 5.8, 7.7, 8.8, 8.5, 12.5])
+    assert of_rows(fit).leverage.alone == 1
+    assert "1 row alone decides a coefficient" in fit._repr_html_()

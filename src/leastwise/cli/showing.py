@@ -1,13 +1,14 @@
 """How a command shows its result."""
 
 import os
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated
 
 from typer import Option, echo
 
-from leastwise.errors import LeastwiseError, unknown
+from leastwise.errors import LeastwiseError, LeastwiseWarning, unknown
 from leastwise.results.base import Result
 
 _FORMATS = ("markdown", "csv", "latex")
@@ -45,16 +46,25 @@ class Showing:
             raise LeastwiseError(f"{self.html} is named for two outputs. Give each its own file.")
 
     def show(self, result: Result) -> None:
-        import json
-
-        # The page comes first: a reader that stops early, as `head` does, ends the command.
+        # The page comes first, as a reader that stops early ends the command. If it cannot be
+        # written, the result of a long job is still printed.
         try:
             if self.html is not None:
                 result.to_html(self.html)
         finally:
-            if self.json:
-                echo(json.dumps(result.to_dict(), indent=2, allow_nan=False))
-            elif self.format:
-                echo(getattr(result.table(self.table), f"to_{self.format.lower()}")().rstrip("\n"))
-            else:
-                echo(str(result.table(self.table) if self.table else result))
+            echo(self._printed(result))
+
+    def _printed(self, result: Result) -> str:
+        import json
+
+        if self.json:
+            return json.dumps(result.to_dict(), indent=2, allow_nan=False)
+        if not (self.format or self.table):
+            return str(result)
+        # A table alone would hide that its figures cannot be trusted.
+        for finding in getattr(result, "findings", ()):
+            if finding.serious:
+                warnings.warn(finding.message, LeastwiseWarning, stacklevel=2)
+        table = result.table(self.table)
+        text = getattr(table, f"to_{self.format.lower()}")() if self.format else table
+        return str(text).rstrip("\n")

@@ -35,8 +35,11 @@ def of_rows(fit: Fit, scatter: Scatter | None = None, read: bool = True) -> Patt
     if scatter:
         names = design.target_columns if is_transformed(design) else design.target_names
         found = _of_predictions(fit, names[0], scatter.actual, scatter.held_out)
-    if not read or not design.targets:
+    if not design.targets:
         return found
+    if not read:
+        note = "The plots that read every row again are left to plot() and to_html()."
+        return replace(found, notes=(*found.notes, note))
     try:
         _, data, solution = fit.fitted_on("The plots that are left out")
     except LeastwiseError as reason:
@@ -94,7 +97,7 @@ def _of_predictions(fit: Fit, target: str, actual: Array, predicted: Array) -> P
 
 
 def _weigher(data: Dataset, solution: Solution) -> Callable[[Batch, Array], tuple[Any, ...]]:
-    """Of a batch: its most influential rows, those to draw, and how many move the fit."""
+    """Of a batch: its most influential rows, those to draw, and the counts of `Leverage`."""
     influence = influence_of(data, solution)
 
     def weigh(batch: Batch, drawn: Array) -> tuple[Any, ...]:
@@ -103,13 +106,14 @@ def _weigher(data: Dataset, solution: Solution) -> Callable[[Batch, Array], tupl
         fields = np.array([x.reshape(batch.rows, -1)[:, 0] for x in each])
         known = np.isfinite(fields[0])
         beyond = int(np.count_nonzero(fields[0] > _NOTICEABLE))
-        return Highest.of(50, *fields[:, known]), [fields[:, known & drawn]], beyond
+        alone = int(np.count_nonzero(~known))
+        return Highest.of(50, *fields[:, known]), [fields[:, known & drawn]], beyond, alone
 
     return weigh
 
 
 def _leverage(
-    data: Dataset, rank: int, highest: Highest, drawn: list[Array], beyond: int
+    data: Dataset, rank: int, highest: Highest, drawn: list[Array], beyond: int, alone: int
 ) -> Leverage | None:
     top, rest = highest.chosen(), np.concatenate(drawn, axis=1)
     if not top.size:
@@ -120,4 +124,4 @@ def _leverage(
     place = os.path.basename(data.problem.table.locate(int(rows[0])))
     along = np.linspace(0, min(1.05 * leverage.max(), 1), 61)[1:]
     boundary = np.array([along, np.sqrt(_NOTICEABLE * rank * (1 - along) / along)])
-    return Leverage(leverage, standardised, distance[0], place, _NOTICEABLE, boundary, beyond)
+    return Leverage(leverage, standardised, distance[0], place, _NOTICEABLE, boundary, beyond, alone)

@@ -65,6 +65,7 @@ class Leverage:
 
     The first has the distance `largest`, and lies at `place`. `boundary` has the leverages and the
     standardised residuals at which the distance is `limit`, and `beyond` rows exceed that.
+    `alone` rows decide a coefficient by themselves, and so have no distance.
     """
 
     leverage: "NDArray[Any]"
@@ -74,6 +75,7 @@ class Leverage:
     limit: float
     boundary: "NDArray[Any]"
     beyond: int
+    alone: int
 
 
 @dataclass(frozen=True, eq=False)

@@ -93,9 +93,9 @@ def _learning(curve: Curve, metric: str) -> str:
     if not 0 < last.cv.value < math.inf:
         return sentence
     gap = 1 - last.train.value / last.cv.value
-    if gap < 0.01:
-        return f"{sentence} The curves have met, so more rows would change little."
-    return f"{sentence} The training error is then {gap:.0%} lower: more rows narrow that gap."
+    if gap < 0.03:
+        return f"{sentence} The training error is about as high, so more rows would change little."
+    return f"{sentence} The training error ends {gap:.0%} lower, a gap that more rows narrow."
 
 
 def _complexity(curve: Curve, metric: str) -> str:

@@ -42,6 +42,11 @@ def class_charts(score: Score) -> Iterator[Chart]:
         yield _roc(score)
 
 
+def _called(name: str) -> str:
+    """A class in a sentence, where a bare number would be taken for a count."""
+    return "class " * name[:1].isdigit() + shortened(name, 60)
+
+
 def _shaded(x: Any, y: Any, shares: Any, corners: Any) -> list[Mark]:
     """A cell at each point, darker for a larger share. Cells of one shade are one mark."""
     levels = np.ceil(np.nan_to_num(shares) * _SHADES)
@@ -56,7 +61,7 @@ def _shaded(x: Any, y: Any, shares: Any, corners: Any) -> list[Mark]:
 
 
 def _confusion(score: Score) -> Chart:
-    every, names = np.asarray(score.confusion, float), [shortened(c, 60) for c in score.classes]
+    every, names = np.asarray(score.confusion, float), score.classes
     kept = np.sort(np.argsort(-every.sum(axis=1), kind="stable")[:_MOST_CLASSES])
     counts = every[np.ix_(kept, kept)]
     shares = counts / np.maximum(every.sum(axis=1)[kept, None], 1e-300)
@@ -72,9 +77,9 @@ def _confusion(score: Score) -> Chart:
     sentence = "Every row is given its own class."
     if wrong.any():
         sentence = (
-            f"The commonest mistake is to take {names[actual]} for {names[taken]}, which happens "
-            f"to {percent(wrong.max() / every[actual].sum())} of its rows. Darker cells hold more "
-            "of their actual class."
+            f"The commonest mistake is to take {_called(names[actual])} for "
+            f"{_called(names[taken])}, in {percent(wrong.max() / every[actual].sum())} of its "
+            "rows. Darker cells hold more of their actual class."
         )
     sentence += f" The {len(kept)} largest classes are drawn." * (len(kept) < len(every))
     shown = [names[at] for at in kept]
@@ -87,7 +92,7 @@ def _calibration(score: Score) -> Chart:
     stated, seen, low, high = np.array(
         [[b.predicted, b.observed.value, b.observed.low, b.observed.high] for b in bins]
     ).T
-    event = shortened(score.classes[1], 60) if two else "the predicted class"
+    event = _called(score.classes[1]) if two else "the predicted class"
     off = [b for b in bins if b.predicted < b.observed.low or b.predicted > b.observed.high]
     sentence = "Probabilities that mean what they say lie on the dashed line. "
     if off[1:] or (off and len(bins) < 5):
@@ -114,7 +119,7 @@ def _calibration(score: Score) -> Chart:
 
 
 def _roc(score: Score) -> Chart:
-    cut, event = score.thresholds["chosen"], shortened(score.classes[1], 60)
+    cut, event = score.thresholds["chosen"], _called(score.classes[1])
     alarms, caught = cut.false_positive_rate, 1 - cut.false_negative_rate
     sentence = (
         f"The area under the curve is {number(score.metrics['auc'].value, 3)}, where guessing "

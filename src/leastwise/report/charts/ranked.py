@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from leastwise.errors import counted, listing
+from leastwise.errors import listing
 from leastwise.report.charts.marks import (
     BLUE,
     GREY,
@@ -90,15 +90,18 @@ def coefficients(fit: FitReport, spreads: Mapping[str, float]) -> Chart | None:
     sentence = "Each is in its own term's units, so their sizes cannot be compared."
     if scaled:
         (first, largest), *_ = rows
+        term, change = shortened(first, 60), number(largest.value, 3)
         sentence = (
-            f"With the other terms held still, one SD of {shortened(first, 60)} goes with the "
-            f"largest change, {number(largest.value, 3)}."
+            f"With the others held still, one SD of {term} goes with the largest change, {change}."
+            if rows[1:]
+            else f"One SD of {term} goes with a change of {change}."
         )
     if tested := [e for _, e in rows if not math.isnan(e.low)]:
         clear = sum(e.low > 0 or e.high < 0 for e in tested)
         sentence += (
-            f" The 95% interval excludes zero for {clear or 'none'} of "
-            f"{counted(len(tested), 'term')}."
+            f" The 95% interval excludes zero for {clear or 'none'} of {len(tested):,} terms."
+            if tested[1:]
+            else f" Its 95% interval {'excludes' if clear else 'includes'} zero."
         )
     label = "coefficient" + " for one SD of the term" * scaled
     return intervals("coefficients", "Coefficients", sentence, label, rows, 0)

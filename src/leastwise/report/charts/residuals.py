@@ -33,8 +33,8 @@ def residual_charts(found: Residuals) -> Iterator[Chart]:
 def _against_actual(found: Residuals) -> Chart:
     ends = spanning([found.actual, found.predicted])
     sentence = (
-        "Perfect predictions would lie on the dashed line. Nine in ten are within "
-        f"{number(found.within, 3)} of it."
+        "Perfect predictions would lie on the dashed line. "
+        f"{'Nine in ten' if found.rows > 10 else 'All'} are within {number(found.within, 3)} of it."
         if found.quantiles or found.within
         else "Every prediction lies on the dashed line, to within rounding."
     )
@@ -95,11 +95,12 @@ def _quantiles(found: Quantiles, rows: int) -> Chart:
         f" Of {rows:,} residuals, {found.far or 'none'} {'lie' if found.far > 1 else 'lies'} "
         f"beyond 3 SD, where normal errors would give {expected}."
     )
+    too_few = f"Normal errors would keep close to the line, but {rows} are too few to tell."
     ends = spanning(found.normal)
     return Chart(
         "quantiles",
         "Normal quantiles",
-        shape + far * (rows >= 50),
+        shape + far * (rows >= 50) if rows >= 20 or found.shape != "normal" else too_few,
         Axis("quantile of a normal law", ends),
         Axis("residual, in SDs"),
         [guide(ends, ends), Dots(found.normal, found.observed, radius=2.4, opacity=0.7)],
@@ -115,10 +116,14 @@ def influence(found: Leverage) -> Chart:
     if bound.min() < np.abs(y).max():
         sides = [*along, math.nan, *along], [*bound, math.nan, *-bound]
         marks.append(guide(*sides, f"Cook's distance {found.limit}"))
-    many = counted(found.beyond, "row exceeds", "rows exceed") if found.beyond else "No row exceeds"
+    many = counted(found.beyond, "row exceeds", "rows exceed") if found.beyond else "None exceeds"
+    among = "In the fit to all rows"
+    if found.alone:
+        some = counted(found.alone, "row alone decides", "rows each decide")
+        among = f"{some} a coefficient, and cannot be drawn. Among the others"
     sentence = (
-        f"In the fit to all rows, the largest Cook's distance is {number(found.largest, 2)}, at "
-        f"{shortened(found.place, 80)}. {many} {found.limit}, which moves a fit noticeably."
+        f"{among}, the largest Cook's distance is {number(found.largest, 2)}, at "
+        f"{shortened(found.place, 80)}. {many} {found.limit}, the usual mark for concern."
     )
     axes = Axis("leverage", spanning(np.append(x, 0))), Axis("standardised residual")
     return Chart("influence", "Influence of each row", sentence, *axes, marks)

@@ -22,7 +22,7 @@ from leastwise.results.fit import Finding, FitReport
 from leastwise.results.score import Comparison, Cut, Score
 
 _MOST_ROWS = 200
-_HEADS = {"low": "95% from", "high": "to", "odds low": "95% from", "odds high": "to"}
+_HEADS = {"low": "95% from", "high": "to"}
 _TONES: dict[str, Tone] = {"good": "good", "better": "good"}
 _TONES |= dict.fromkeys(["underfit", "overfit", "both", "no_signal", "worse"], "poor")
 _MEANINGS = {
@@ -60,7 +60,7 @@ def _grid(caption: str, table: Table) -> list[Grid]:
     rows = [[shortened(cell, 160) for cell in row] for row in rows]
     hidden = len(table) - len(rows)
     remark = f"and {hidden:,} more, which --format csv lists" * (hidden > 0)
-    return [Grid(caption, [_HEADS.get(h, h) for h in head], rows, right, remark)] * bool(rows)
+    return [Grid(caption, [_HEADS.get(h.split(" ")[-1], h) for h in head], rows, right, remark)] * bool(rows)
 
 
 def _notes(notes: Iterable[str]) -> Section:
@@ -110,8 +110,8 @@ def _errors(found: Diagnosis, metric: str) -> Iterator[Figure]:
     cv, baseline = errors.cv[metric], errors.baseline[metric].value
     remarks = [_between(cv), errors_text.versus(cv.value, baseline)]
     yield Figure(f"cross-validated {name}", number(cv.value, 3), remarks, main=True)
-    forward = getattr(found, "forward", None)
-    for label, other in (("test", errors.test), ("forward in time", forward and forward.cv)):
+    forward = found.forward and found.forward.cv
+    for label, other in (("forward in time", forward), ("test", errors.test)):
         if other:
             yield Figure(label, number(other[metric].value, 3), [_between(other[metric])])
     yield Figure("training", number(errors.train[metric].value, 3))

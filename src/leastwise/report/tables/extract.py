@@ -1,12 +1,18 @@
 """The tables of each result. Their columns are named as the keys of the JSON are."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import is_dataclass
 from typing import Any
+
+import numpy as np
 
 from leastwise.errors import LeastwiseError, unknown
 from leastwise.report.tables.table import Table
 from leastwise.results.base import Estimate, Result, listed
+from leastwise.results.diagnosis import Diagnosis
+from leastwise.results.fit import FitReport
+from leastwise.results.score import Score
+from leastwise.results.validation import Errors
 
 
 def table(result: Result, name: str | None) -> Table:
@@ -46,11 +52,7 @@ def _flat(row: Any) -> dict[str, Any]:
 
 def _keyed(key: str, each: Mapping[str, Any]) -> Table:
     """A row for each entry, which begins with its key."""
-    parts = (
-        (name, x if is_dataclass(x) or isinstance(x, Mapping) else {"value": x})
-        for name, x in each.items()
-    )
-    return records({key: name} | _flat(part) for name, part in parts)
+    return records({key: name} | _flat(part) for name, part in each.items())
 
 
 def _columns(**columns: Iterable[Any]) -> Table:
@@ -62,47 +64,22 @@ def _tables(result: Any) -> dict[str, Table]:
     match result.view:
         case "fit":
             return _fit(result)
+        case "fits":
+            return _fits(result)
         case "diagnosis":
-            curves = {
-                name: getattr(result, name) for name in ("learning_curve", "complexity_curve")
-            }
-            return {
-                **_tables(result.errors),
-                "budget": _keyed("share", result.budget_intervals),
-                **{
-                    name: records(getattr(result, name))
-                    for name in ("advice", "tried", "more_rows")
-                },
-                **{name: records(curve.points) for name, curve in curves.items() if curve},
-                **_fit(result.fit),
-                "findings": records(result.findings),
-            }
+            return _diagnosis(result)
         case "errors":
-            sides = {
-                side: getattr(result, side) or {} for side in ("train", "cv", "baseline", "test")
-            }
-            rows = (
-                {"metric": metric, "on": side, **vars(found[metric])}
-                for metric in result.cv
-                for side, found in sides.items()
-                if metric in found
-            )
-            return {"errors": records(rows)}
+            return {"errors": _errors(result)}
         case "score":
             return _score(result)
         case "comparison":
-            gaps = ({**vars(d), "difference": d.difference.value} for d in result.differences)
-            ends = (
-                {"low": d.difference.low, "high": d.difference.high} for d in result.differences
-            )
-            differences = records(gap | end for gap, end in zip(gaps, ends, strict=True))
+            differences = records(result.differences)
             return {"models": _keyed("model", result.models), "differences": differences}
         case "curve" | "tuning":
             return {"curve": records(result.points)}
         case "history":
-            series = {
-                n: getattr(result, n) for n in ("training", "validation", "error_rate", "rate")
-            }
+            names = "training", "validation", "error_rate", "rate"
+            series = {name: getattr(result, name) for name in names}
             return {"history": _columns(epoch=range(1, result.epochs + 1), **series)}
         case "path":
             steps = {"intercept": result.intercepts, "slope": result.slopes, "mse": result.mse}
@@ -113,33 +90,43 @@ def _tables(result: Any) -> dict[str, Table]:
         case "importance":
             return {"importance": _columns(column=result.shares, share=result.shares.values())}
         case "map":
-            down, across = result.distances.shape
-            cells = [(row, column) for row in range(down) for column in range(across)]
-            rows_, columns = zip(*cells, strict=True)
-            values = {"distance": result.distances, "count": result.counts}
-            flat = {name: x.ravel().tolist() for name, x in values.items()}
-            return {"cells": _columns(row=rows_, column=columns, **flat)}
-        case "fits":
-            each_fit = [(group, _fit(fit)) for group, fit in result.items()]
-            return {
-                name: records(
-                    {"group": group, **dict(zip(own[name].columns, row, strict=True))}
-                    for group, own in each_fit
-                    for row in zip(*own[name].columns.values(), strict=True)
-                )
-                for name in ("coefficients", "statistics")
-            }
+            cells = [*np.indices(result.counts.shape), result.distances, result.counts]
+            row, column, distance, count = (each.ravel().tolist() for each in cells)
+            return {"cells": _columns(row=row, column=column, distance=distance, count=count)}
         case "images":
             images = ({"name": pair.name, **vars(pair.overall)} for pair in result.images)
             return {"images": records(images), "channels": _keyed("channel", result.channels)}
-    single = (field.name for field in fields(result) if field.name != "notes")
-    return {result.view: records([{name: getattr(result, name) for name in single}])}
+    return {result.view: records([result])}
 
 
-def _fit(fit: Any) -> dict[str, Table]:
+def _errors(errors: Errors) -> Table:
+    sides = {side: getattr(errors, side) or {} for side in ("train", "cv", "baseline", "test")}
+    return records(
+        {"metric": metric, "on": side, **vars(found[metric])}
+        for metric in errors.cv
+        for side, found in sides.items()
+        if metric in found
+    )
+
+
+def _diagnosis(found: Diagnosis) -> dict[str, Table]:
+    curves = {"learning_curve": found.learning_curve, "complexity_curve": found.complexity_curve}
+    return {
+        "errors": _errors(found.errors),
+        "forward": _errors(found.forward) if found.forward else Table({}),
+        "budget": _keyed("share", found.budget_intervals),
+        **{name: records(getattr(found, name)) for name in ("advice", "tried", "more_rows")},
+        **{name: records(curve.points) for name, curve in curves.items() if curve},
+        **_fit(found.fit),
+        "findings": records(found.findings),
+    }
+
+
+def _fit(fit: FitReport) -> dict[str, Table]:
+    figures = fit.statistics
     found = {
         "coefficients": records(fit.coefficients),
-        "statistics": _keyed("statistic", {name: float(x) for name, x in fit.statistics.items()}),
+        "statistics": _columns(statistic=figures, value=map(float, figures.values())),
         "findings": records(fit.findings),
     }
     for name, detail in fit.details.items():
@@ -150,7 +137,13 @@ def _fit(fit: Any) -> dict[str, Table]:
     return found
 
 
-def _score(score: Any) -> dict[str, Table]:
+def _fits(fits: Any) -> dict[str, Table]:
+    terms = ({"group": name} | _flat(c) for name, fit in fits.items() for c in fit.coefficients)
+    figures = {name: fit.statistics for name, fit in fits.items()}
+    return {"coefficients": records(terms), "statistics": _keyed("group", figures)}
+
+
+def _score(score: Score) -> dict[str, Table]:
     counts = [] if score.confusion is None else score.confusion.tolist()
     confusion = (
         {"actual": actual, "predicted": predicted, "rows": count}
@@ -160,9 +153,7 @@ def _score(score: Any) -> dict[str, Table]:
     )
     return {
         "metrics": _keyed("metric", score.metrics),
-        "baselines": _keyed(
-            "rule", {n: vars(b) | {"always": None} for n, b in score.baselines.items()}
-        ),
+        "baselines": _keyed("rule", score.baselines),
         "confusion": records(confusion),
         "thresholds": _keyed("cut", score.thresholds),
         **{name: records(getattr(score, name)) for name in ("calibration", "worst_rows", "groups")},

@@ -124,4 +124,6 @@ def _leverage(
     place = os.path.basename(data.problem.table.locate(int(rows[0])))
     along = np.linspace(0, min(1.05 * leverage.max(), 1), 61)[1:]
     boundary = np.array([along, np.sqrt(_NOTICEABLE * rank * (1 - along) / along)])
-    return Leverage(leverage, standardised, distance[0], place, _NOTICEABLE, boundary, beyond, alone)
+    return Leverage(
+        leverage, standardised, distance[0], place, _NOTICEABLE, boundary, beyond, alone
+    )

@@ -1,6 +1,5 @@
 """Charts with a line for each of some named things: terms, trials, models, groups."""
 
-import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -96,7 +95,8 @@ def coefficients(fit: FitReport, spreads: Mapping[str, float]) -> Chart | None:
             if rows[1:]
             else f"One SD of {term} goes with a change of {change}."
         )
-    if tested := [e for _, e in rows if not math.isnan(e.low)]:
+    # An exact fit's intervals have no width, and exclude zero by rounding alone.
+    if tested := [e for _, e in rows if e.low < e.high]:
         clear = sum(e.low > 0 or e.high < 0 for e in tested)
         sentence += (
             f" The 95% interval excludes zero for {clear or 'none'} of {len(tested):,} terms."

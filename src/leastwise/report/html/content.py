@@ -60,7 +60,9 @@ def _grid(caption: str, table: Table) -> list[Grid]:
     rows = [[shortened(cell, 160) for cell in row] for row in rows]
     hidden = len(table) - len(rows)
     remark = f"and {hidden:,} more, which --format csv lists" * (hidden > 0)
-    return [Grid(caption, [_HEADS.get(h.split(" ")[-1], h) for h in head], rows, right, remark)] * bool(rows)
+    return [
+        Grid(caption, [_HEADS.get(h.split(" ")[-1], h) for h in head], rows, right, remark)
+    ] * bool(rows)
 
 
 def _notes(notes: Iterable[str]) -> Section:

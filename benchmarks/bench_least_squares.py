@@ -48,7 +48,20 @@ def fitting(x, y, statsmodels=False, tolerance=1e-7):
 case("fit 1,000,000 x 50")(lambda: fitting(*regression(1_000_000, 50)))
 case("fit 1,000,000 x 50, with statsmodels")(lambda: fitting(*regression(1_000_000, 50), True))
 case("fit 100,000 x 500")(lambda: fitting(*regression(100_000, 500)))
-case("fit 1,000 x 10")(lambda: fitting(*regression(1_000, 10), statsmodels=True))
+
+
+@case("fit 1,000 x 10")
+def _():
+    x, y = regression(1_000, 10)
+
+    def plain():
+        from sklearn.linear_model import LinearRegression
+
+        return LinearRegression().fit(x, y).coef_
+
+    contest = fitting(x, y, statsmodels=True)
+    contest.peers["scikit-learn LinearRegression"] = plain
+    return contest
 
 
 def shuffled_folds():
@@ -89,3 +102,20 @@ def _():
         {"scikit-learn": peer},
         close(3e-3),
     )
+
+
+@case("HC3 and Cook's distances 200,000 x 50")
+def _():
+    x, y = regression(200_000, 50)
+
+    def ours():
+        fit = lw.fit(x, y, errors="hc3")
+        return np.append([c.std_error for c in fit.coefficients], fit.influence().cooks_distance)
+
+    def peer():
+        import statsmodels.api as sm
+
+        fit = sm.OLS(y, sm.add_constant(x)).fit(cov_type="HC3")
+        return np.append(fit.bse, fit.get_influence().cooks_distance[0])
+
+    return Contest(ours, {"statsmodels": peer}, close(1e-10))

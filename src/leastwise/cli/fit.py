@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 from typing import Annotated
 
-from typer import Option
+from typer import Option, echo
 
 from leastwise.cli.columns import ColumnFlags, split
 from leastwise.cli.flags import grouped
@@ -37,6 +37,12 @@ def command(
         list[str] | None,
         Option(metavar="TERMS", help="Test terms a,b together, or against a smaller formula."),
     ] = None,
+    standardised: Annotated[
+        bool,
+        Option(
+            "--standardised", "--vif", help="Show standardised coefficients and variance inflation."
+        ),
+    ] = False,
     influence: Annotated[
         str | None,
         Option(metavar="FILE", help="Write each row's residual, leverage and Cook's distance."),
@@ -53,6 +59,7 @@ def command(
     """
     from leastwise.data.writing import check_output
     from leastwise.diagnosis.fitting import fit
+    from leastwise.report.text.fit import scaled
 
     table = reading.open(files)
     arguments = columns.arguments(table)
@@ -64,11 +71,15 @@ def command(
         raise LeastwiseError("--save and --influence name the same file. Give each its own.")
     arguments |= {"model": choice.build(table, arguments), "errors": errors, "lags": lags}
     if by is not None:
-        if outputs or f_test:
-            raise LeastwiseError("--save, --influence and --f-test need one fit: leave out --by.")
+        if outputs or f_test or standardised:
+            raise LeastwiseError(
+                "--save, --influence, --f-test and --standardised need one fit: leave out --by."
+            )
         showing.show(fit(table, by=by, **arguments))
         return
     result = fit(table, **arguments)
+    if standardised and not (result.origin and result.origin.solution):
+        raise LeastwiseError("--standardised is only for least squares. Use --model linear.")
     if f_test:
         asked = (result.f_test(x if "~" in x else split([x], table) or ()) for x in f_test)
         tests = {test.terms: test for test in (*result.details.get("f_tests", ()), *asked)}
@@ -78,3 +89,5 @@ def command(
     if save:
         result.save(save)
     showing.show(result)
+    if standardised and not showing.json:
+        echo("\n".join(["", *scaled(result)]))

@@ -8,7 +8,7 @@ from leastwise.errors import counted, listing
 from leastwise.report.text.layout import number, paragraph, section, table
 from leastwise.results.base import Result
 from leastwise.results.classes import ClassCoefficient, Odds
-from leastwise.results.fit import Coefficient, FitReport
+from leastwise.results.fit import Coefficient, FitReport, FTest
 
 _LABELS = {
     "r2": "R²",
@@ -37,8 +37,11 @@ _MOST = 200
 def render(fit: FitReport) -> Iterator[list[str]]:
     yield heading(fit)
     yield section("Warning", (finding.message for finding in fit.findings))
-    yield _coefficients(fit)
-    yield _statistics(fit)
+    for name, one in fit.details.get("targets", {None: fit}).items():
+        yield [] if name is None else [name]
+        yield _coefficients(one)
+        yield f_tests(one.details.get("f_tests", ()))
+        yield _statistics(one)
     # A detail that is a result of its own, such as a training history, prints itself.
     for detail in fit.details.values():
         if isinstance(detail, Result):
@@ -86,6 +89,25 @@ def remaining_notes(fit: FitReport) -> list[str]:
 
 def p_value(value: float) -> str:
     return "<0.001" if value < 0.001 else "-" if math.isnan(value) else f"{value:.3f}"
+
+
+def f_tests(tests: Sequence[FTest]) -> list[str]:
+    rows = [
+        (t.terms, number(t.statistic, 3), f"{t.added:,} and {t.freedom:,.0f}", p_value(t.p_value))
+        for t in tests
+    ]
+    return table([("test of", "F", "degrees of freedom", "p"), *rows], "<>>>") if rows else []
+
+
+def scaled(fit: FitReport) -> list[str]:
+    """The standardised coefficients of least squares, with their variance inflation."""
+    each = fit.details.get("targets", {"standardised": fit})
+    inflation = next(iter(each.values())).variance_inflation
+    rows = [
+        (term, *(number(one.standardised[term], 3) for one in each.values()), number(factor, 3))
+        for term, factor in inflation.items()
+    ]
+    return table([("", *each, "variance inflation"), *rows[:_MOST]], "<>" + ">" * len(each))
 
 
 def _coefficients(fit: FitReport) -> list[str]:

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from leastwise.models.influence import Influence
     from leastwise.models.predicting import Written
     from leastwise.models.spread import Conformal, Kind
+    from leastwise.solvers.basis import Measured
     from leastwise.solvers.least_squares import Solution
 
 
@@ -43,6 +44,7 @@ class Origin(NamedTuple):
     model: "Model"
     data: Dataset
     solution: "Solution | None" = None
+    measured: "Sequence[Measured]" = ()
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -175,11 +177,11 @@ class Fit(FitReport):
     def write_influence(self, path: str | os.PathLike[str]) -> None:
         """Write `influence` to a .csv, .tsv or .parquet file, without holding it in memory."""
         from leastwise.data.writing import table_writer
-        from leastwise.models.influence import columns
+        from leastwise.models.influence import columns, stream
 
-        data, solution = self._solved("Influence measures")
+        data, solution, measured = self._solved("Influence measures")
         with table_writer(path, data.problem.table.sources) as write:
-            for run in columns(data, solution):
+            for run in columns(stream(data, solution, measured), data.design.target_names):
                 write(run)
 
     def f_test(self, smaller: "Fit | str | Sequence[str]") -> FTest:
@@ -197,13 +199,13 @@ class Fit(FitReport):
         from leastwise.models.nested import f_test
 
         given = smaller.design if isinstance(smaller, Fit) else smaller
-        return f_test(*self._solved("F tests"), cast("Covariance", self.spread), given)
+        return f_test(*self._solved("F tests")[:2], cast("Covariance", self.spread), given)
 
-    def _solved(self, purpose: str) -> tuple[Dataset, "Solution"]:
-        _, data, solution = self.fitted_on(purpose)
+    def _solved(self, purpose: str) -> tuple[Dataset, "Solution", "Sequence[Measured]"]:
+        _, data, solution, measured = self.fitted_on(purpose)
         if solution is None:
             raise LeastwiseError(f"{purpose} are only for least squares. Use --model linear.")
-        return data, solution
+        return data, solution, measured
 
     def fitted_on(self, purpose: str) -> Origin:
         """The model and its training rows, provided that these are at hand and unchanged."""

@@ -1,16 +1,16 @@
 """How much each row bears on a least-squares fit."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.data.dataset import Batch, Dataset, UsedPart
+from leastwise.data.dataset import Dataset
 from leastwise.data.selection import positions
 from leastwise.data.table import Array
 from leastwise.engine import progress
 from leastwise.engine.threads import map_in_order
-from leastwise.solvers.basis import DECISIVE, Basis
+from leastwise.solvers.basis import DECISIVE, Basis, Measured
 from leastwise.solvers.least_squares import Solution
 
 
@@ -29,42 +29,34 @@ class Influence(NamedTuple):
     cooks_distance: Array
 
 
-def influence_of(data: Dataset, solution: Solution) -> Callable[[Batch], Influence]:
-    """The function that gives the influence of a batch's rows."""
-    basis, rank = Basis(data.design, solution), int(solution.kept.sum())
-    freedom = data.survey.counted - rank
-    variances = solution.residual_squares / freedom
-
-    @np.errstate(divide="ignore", invalid="ignore")
-    def of_batch(batch: Batch) -> Influence:
-        pieces = [
-            (t.residuals.copy(), basis.leverages(t), t.precisions) for t in basis.tiles(batch)
-        ]
-        residuals, leverages, precisions = map(np.concatenate, zip(*pieces, strict=True))
-        rest = np.where(leverages > DECISIVE, np.nan, 1 - leverages)[:, None]
+def _influence(measured: Measured, variances: Array, rank: int, freedom: float) -> Influence:
+    residuals, leverages, precisions = measured
+    rest = np.where(leverages > DECISIVE, np.nan, 1 - leverages)[:, None]
+    with np.errstate(divide="ignore", invalid="ignore"):
         standardised = residuals * np.sqrt(precisions[:, None] / (rest * variances))
         squares = standardised**2
         left = np.maximum(freedom - squares, 0) / (freedom - 1 or np.nan)
         cooks = squares * (leverages[:, None] / (rank * rest))
         each = residuals, standardised, standardised / np.sqrt(left), cooks
-        residuals, *others = (x[:, 0] if basis.targets == 1 else x for x in each)
-        return Influence(residuals, np.minimum(leverages, 1), *others)
-
-    return of_batch
+    residuals, *others = (x[:, 0] if len(variances) == 1 else x for x in each)
+    return Influence(residuals, np.minimum(leverages, 1), *others)
 
 
-def stream(data: Dataset, solution: Solution) -> Iterator[Influence]:
+def stream(data: Dataset, solution: Solution, known: Sequence[Measured]) -> Iterator[Influence]:
     """The influence of every row read, a run at a time. A row that was not used has NaN."""
-    of_batch, design, scope = influence_of(data, solution), data.design, data.scope
+    basis, rank = Basis(data.design, solution), int(solution.kept.sum())
+    freedom, parts = data.survey.counted - rank, data.parts
 
-    def one(part: UsedPart) -> tuple[Array, Influence]:
-        batch = part.batch(design, scope)
-        return positions(batch.block), of_batch(batch)
+    def one(at: int) -> tuple[Array, Influence]:
+        batch = parts[at].batch(data.design, data.scope)
+        found = known[at] if known else Measured.joined(map(basis.measured, basis.tiles(batch)))
+        variances = solution.residual_squares / freedom
+        return positions(batch.block), _influence(found, variances, rank, freedom)
 
-    ends = [used.part.start for used in data.parts[1:]] + [data.problem.table.rows]
+    ends = [used.part.start for used in parts[1:]] + [data.problem.table.rows]
     start = 0
     with progress.task("Weighing rows", ends[-1]) as advance:
-        for end, (rows, found) in zip(ends, map_in_order(one, data.parts), strict=True):
+        for end, (rows, found) in zip(ends, map_in_order(one, range(len(parts))), strict=True):
             if len(rows) < end - start:
                 whole = Influence(*(np.full((end - start, *x.shape[1:]), np.nan) for x in found))
                 for column, values in zip(whole, found, strict=True):
@@ -75,10 +67,10 @@ def stream(data: Dataset, solution: Solution) -> Iterator[Influence]:
             start = end
 
 
-def columns(data: Dataset, solution: Solution) -> Iterator[dict[str, Array]]:
+def columns(runs: Iterable[Influence], targets: Sequence[str]) -> Iterator[dict[str, Array]]:
     """The same as named columns, after each row's number, which counts from 1."""
-    targets, start = data.design.target_names, 1
-    for found in stream(data, solution):
+    start = 1
+    for found in runs:
         named = {"row": np.arange(start, start := start + len(found.leverage))}
         for name, values in found._asdict().items():
             names = [name] if values.ndim == 1 else [f"{name}_{target}" for target in targets]

@@ -81,7 +81,7 @@ class Linear(Model):
             data,
             _affine(data, solution),
             scoring=False,
-            solution=solution,
+            solved=(solution, estimated.measured),
             spread=estimated.covariance,
             **(each[0] if len(each) == 1 else together(data, solution, each)),
         )

@@ -1,5 +1,6 @@
 """The choice of standard errors, and those that allow for unequal or dependent errors."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ from leastwise.data.problem import Problem
 from leastwise.errors import LeastwiseError, counted, unknown, whole_number
 from leastwise.models.covariance import Covariance
 from leastwise.solvers import sandwich
-from leastwise.solvers.basis import Basis
+from leastwise.solvers.basis import Basis, Measured
 from leastwise.solvers.least_squares import Solution
 
 KINDS = ("classical", "hc1", "hc3", "clustered", "newey-west")
@@ -20,12 +21,13 @@ _FEW_CLUSTERS = 30
 
 
 class Estimated(NamedTuple):
-    """A covariance, with the figures and notes that say how it was found."""
+    """A covariance, with the figures and notes that say how, and any rows measured on the way."""
 
     kind: str
     covariance: Covariance
     statistics: dict[str, float]
     notes: list[str]
+    measured: Sequence[Measured] = ()
 
 
 @dataclass(frozen=True)
@@ -67,18 +69,17 @@ class StandardErrors:
             return _clustered(data, basis, classical)
         if self.kind == "newey-west":
             return _newey_west(data, basis, classical, self.lags)
-        middles, alone = sandwich.independent(
-            data, basis, variances if self.kind == "hc3" else None
-        )
-        if self.kind == "hc1":
-            middles = tuple(middle * rows / freedom for middle in middles)
         notes = [f"The standard errors are {self.kind.upper()}: they allow for unequal variances."]
+        if self.kind == "hc1":
+            middles = tuple(x * rows / freedom for x in sandwich.independent(data, basis))
+            return Estimated(self.kind, replace(classical, middles=middles), {}, notes)
+        middles, alone, measured = sandwich.corrected(data, basis, variances)
         if alone:
             notes.append(
                 f"The common variance stands in for {counted(alone, 'row')} of leverage 1, which "
                 "the fit must pass through, such as the only row of a level."
             )
-        return Estimated(self.kind, replace(classical, middles=middles), {}, notes)
+        return Estimated(self.kind, replace(classical, middles=middles), {}, notes, measured)
 
 
 def _assumptions(problem: Problem) -> list[str]:

@@ -3,7 +3,7 @@
 Sums over these rows do not cancel, however ill-conditioned the columns are.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,6 +40,18 @@ class Tile(NamedTuple):
         return weights / self.batch.block.numbers(counts) if counts else weights
 
 
+class Measured(NamedTuple):
+    """Each row's residuals, by targets, its leverage and its weight."""
+
+    residuals: Array
+    leverages: Array
+    precisions: Array
+
+    @staticmethod
+    def joined(pieces: Iterable["Measured"]) -> "Measured":
+        return Measured(*map(np.concatenate, zip(*pieces, strict=True)))
+
+
 class Basis:
     """Turns batches into tiles.
 
@@ -72,7 +84,7 @@ class Basis:
             self.covariance = np.pad(self.root @ self.root.T, (0, 1))
 
     def tiles(self, batch: Batch) -> Iterator[Tile]:
-        step = _SPARSE_TILE if self.sparse else tile_rows(self.width * 4)
+        step = _SPARSE_TILE if self.sparse else tile_rows(self.width * (8 if self.precise else 1))
         for start in range(0, batch.rows, step):
             yield self.tile(batch.take(slice(start, start + step)))
 
@@ -87,7 +99,10 @@ class Basis:
             turned = both.high
         else:
             z, high = augmented(batch, self.shift), self.rotation.high
-            turned = z @ high if ones is None else z @ high[self.held] + ones @ high[self.coded]
+            # Transposed, so that what follows runs down contiguous columns.
+            turned = (high[self.held].T @ z.T).T
+            if ones is not None:
+                turned += ones @ high[self.coded]
         if not self.sparse:
             return Tile(batch, turned[:, : -self.targets], turned[:, -self.targets :])
         from scipy import sparse
@@ -100,11 +115,16 @@ class Basis:
         """Sums of tiles' columns, along the first axis, in orthonormal coordinates."""
         return self.root.T @ sums if self.sparse else sums
 
-    def leverages(self, tile: Tile) -> Array:
-        """How much of each row's fitted value is its own target."""
+    def measured(self, tile: Tile) -> Measured:
+        """A row's leverage is how much of its fitted value is its own target."""
+        precisions = tile.precisions
+        return Measured(tile.residuals.copy(), self._lengths(tile) * precisions, precisions)
+
+    def _lengths(self, tile: Tile) -> Array:
+        """Each row's squared length, in orthonormal coordinates."""
         rows = tile.columns
         if not self.sparse:
-            return np.asarray(np.vecdot(rows, rows) * tile.precisions)
+            return np.asarray(np.einsum("ij,ij->i", rows, rows))
         width, covariance = len(self.held) - self.targets, self.covariance
         dense, ones = rows[:, :width].toarray(), rows[:, width:]
         mixed = dense @ covariance[:width, :width] + 2 * (ones @ covariance[width:-1, :width])
@@ -115,7 +135,7 @@ class Basis:
         )
         places[np.arange(places.shape[1]) < counts[:, None]] = width + ones.indices
         found = np.vecdot(mixed, dense) + covariance[places[:, None], places[..., None]].sum((1, 2))
-        return np.asarray(found * tile.precisions)
+        return np.asarray(found)
 
 
 def scaled(rows: Any, factors: Array) -> Any:

@@ -17,36 +17,55 @@ from leastwise.data.folds import Groups
 from leastwise.data.subsets import PerRow
 from leastwise.data.table import Array
 from leastwise.engine.loop import merge
-from leastwise.solvers.basis import DECISIVE, Basis, Tile, crossed, scaled
+from leastwise.solvers.basis import DECISIVE, Basis, Measured, Tile, crossed, scaled
 
 #: One pass holds at most this many sums of scores: 128 MB. More clusters take more passes.
 _BUDGET = 2**24
+#: Up to this many rows, the leverages that HC3 finds are kept for the measures of influence.
+_KEPT = 2**21
 _DOING = "Weighing residuals"
 
 
-def independent(
-    data: Dataset, basis: Basis, variances: Array | None = None
-) -> tuple[tuple[Array, ...], int]:
-    """The sum of the squared scores; given the residual variances, with HC3's correction.
+def independent(data: Dataset, basis: Basis) -> tuple[Array, ...]:
+    """The sum of the squared scores."""
+
+    def summary_of(tile: Tile) -> tuple[Array, ...]:
+        return _squared(tile, tile.residuals.T * np.sqrt(tile.precisions))
+
+    middles = data.summarise(lambda b: _merged(map(summary_of, basis.tiles(b))), _DOING)
+    return _turned(basis, middles)
+
+
+def corrected(
+    data: Dataset, basis: Basis, variances: Array
+) -> tuple[tuple[Array, ...], int, list[Measured]]:
+    """The same with each residual divided by 1 - leverage, which is HC3.
 
     A row of leverage 1 says nothing of its own variance, and is given the common one. The number
-    of such rows is returned too.
+    of such rows is returned too, and what was measured of each batch, unless the rows are many.
     """
+    keep = data.rows * basis.targets <= _KEPT
 
-    def summary_of(tile: Tile) -> tuple[tuple[Array, ...], int]:
-        weights, precisions, decisive = tile.batch.weights, tile.precisions, 0
-        sizes = tile.residuals.T * np.sqrt(precisions)
-        if variances is not None:
-            leverages = basis.leverages(tile)
-            alone = np.flatnonzero(leverages > DECISIVE)
-            sizes /= 1 - np.minimum(leverages, DECISIVE)
-            sizes[:, alone], decisive = np.sqrt(variances)[:, None], len(alone)
-        if weights is not None:
-            sizes *= np.sqrt(weights)
-        return tuple(crossed(rows := scaled(tile.columns, size), rows) for size in sizes), decisive
+    def of_tile(tile: Tile) -> tuple[tuple[Array, ...], int, list[Measured]]:
+        residuals, leverages, precisions = found = basis.measured(tile)
+        sizes = residuals.T * (np.sqrt(precisions) / (1 - np.minimum(leverages, DECISIVE)))
+        alone = np.flatnonzero(leverages > DECISIVE)
+        sizes[:, alone] = np.sqrt(variances)[:, None]
+        return _squared(tile, sizes), len(alone), [found] * keep
 
-    middles, decisive = data.summarise(lambda b: _merged(map(summary_of, basis.tiles(b))), _DOING)
-    return _turned(basis, middles), decisive
+    def of_batch(batch: Batch) -> tuple[tuple[Array, ...], int, list[Measured]]:
+        middles, alone, found = _merged(map(of_tile, basis.tiles(batch)))
+        return middles, alone, [Measured.joined(found)] if keep else []
+
+    middles, alone, found = data.summarise(of_batch, _DOING)
+    return _turned(basis, middles), alone, found
+
+
+def _squared(tile: Tile, sizes: Array) -> tuple[Array, ...]:
+    """For each target, the rows' cross-products with the variances `sizes`², at weight 1."""
+    if (weights := tile.batch.weights) is not None:
+        sizes = sizes * np.sqrt(weights)
+    return tuple(crossed(rows := scaled(tile.columns, size), rows) for size in sizes)
 
 
 def in_order(data: Dataset, basis: Basis, lags: int) -> tuple[Array, ...]:

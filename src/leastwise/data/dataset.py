@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import add
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -115,16 +116,17 @@ class Dataset:
     @cached_property
     def strata(self) -> Array:
         """How many used rows each part has of each class (one, for a numeric target)."""
-        classes = self.design.classes
-        return np.array(
-            [[p.classes[name] for name in classes] or [p.used] for p in self.survey.parts]
-        )
+        return np.array([count.by_class(self.design.classes) for count in self.survey.parts])
 
     @cached_property
     def parts(self) -> list[UsedPart]:
-        earlier = (np.cumsum(self.strata, axis=0) - self.strata).tolist()
-        each = zip(self.problem.table.parts, self.survey.parts, earlier, strict=True)
-        return [UsedPart(part, n.used, n.gappy, tuple(first)) for part, n, first in each if n.used]
+        classes, parts = self.design.classes, []
+        earlier = (0,) * max(1, len(classes))
+        for part, count in zip(self.problem.table.parts, self.survey.parts, strict=True):
+            if count.used:
+                parts.append(UsedPart(part, count.used, count.gappy, earlier))
+                earlier = tuple(map(add, earlier, count.by_class(classes)))
+        return parts
 
     def summarise(self, summary_of: Callable[[Batch], Summary], doing: str = "Fitting") -> Summary:
         """The merged summaries of all batches. None of them is empty."""
@@ -153,7 +155,7 @@ class Dataset:
         few = batch if batch.rows <= 1024 else batch.take(slice(0, 1024))
         mean = np.full(few.rows, 1 / few.rows)
         view = design.plain and few.block.side_by_side(design.plain)
-        large = self.problem.table.rows > 4000 and design.width > 128
+        large = design.width > 128 and self.problem.table.rows > 4000
         with np.errstate(all="ignore"), between_passes(1 + large):
             if isinstance(view, np.ndarray):
                 shift[: design.width] = means = mean @ view

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -138,11 +139,12 @@ def _settle(problem: Problem, form: Form, look: Callable[[Scope], Survey]) -> Da
             "--drop, or keep incomplete rows with --missing impute."
         )
     design = _design(problem, terms, intercept, scope, survey)
-    kept = tuple(name for name in problem.offered if name not in left_out)
     if found:
         scope = _scope(problem, terms)
-    settled = replace(problem, offered=kept, classes=design.classes or None)
-    data = learn(Dataset(settled, form, design, scope, survey, left_out))
+    if left_out or problem.classes is not None:
+        kept = tuple(name for name in problem.offered if name not in left_out)
+        problem = replace(problem, offered=kept, classes=design.classes or None)
+    data = learn(Dataset(problem, form, design, scope, survey, left_out))
     refuse_too_many(data.design.width)
     return data
 
@@ -151,8 +153,8 @@ def _terms(problem: Problem, form: Form, left_out: dict[str, str]) -> list[Term]
     columns = problem.table.columns
     offered = [name for name in problem.offered if name not in left_out]
     if problem.formula is None:
-        names = offered or problem.named
-        return polynomial([plain_factor(n, columns[n].kind) for n in names], form.degree)
+        names = tuple(offered or problem.named)
+        return list(_polynomial(names, tuple([columns[n].kind for n in names]), form.degree))
     if form.degree > 1:
         raise LeastwiseError(
             "A formula names its own powers and products: leave out --degree, and write "
@@ -161,12 +163,17 @@ def _terms(problem: Problem, form: Form, left_out: dict[str, str]) -> list[Term]
     return problem.formula.terms([plain_factor(n, columns[n].kind) for n in offered])
 
 
+@lru_cache(maxsize=8)
+def _polynomial(names: tuple[str, ...], kinds: tuple[str, ...], degree: int) -> tuple[Term, ...]:
+    return tuple(polynomial(list(map(plain_factor, names, kinds)), degree))
+
+
 def _scope(problem: Problem, terms: list[Term]) -> Scope:
     columns, roles = problem.table.columns, problem.roles
-    factors = dict.fromkeys([factor for term in terms for factor in term])
+    factors = [factor for term in terms for factor in term]
     sources = [factor.of for factor in factors if factor.kind != "category"]
     labels = [str(factor.of) for factor in factors if factor.kind == "category"]
-    predictors = _columns(sources)
+    predictors = _columns(sources := list(dict.fromkeys(sources)))
     imputed = frozenset([*predictors, *labels] if problem.impute else ())
     classes = None
     if problem.classes is None:
@@ -185,7 +192,7 @@ def _scope(problem: Problem, terms: list[Term]) -> Scope:
         runs=(predictors, [name for name in others if name not in predictors]),
         labels=tuple(dict.fromkeys(labels)),
         carried=tuple(name for name in roles.values() if name not in weights),
-        derived=tuple(dict.fromkeys(x for x in sources if not isinstance(x, str))),
+        derived=tuple(dict.fromkeys([x for x in sources if type(x) is tuple])),
         imputed=imputed.difference(roles.values()),
         weights=weights,
         counts=roles.get("counts"),
@@ -196,7 +203,7 @@ def _scope(problem: Problem, terms: list[Term]) -> Scope:
 
 
 def _columns(sources: list[Expression]) -> list[str]:
-    if all(type(source) is str for source in sources):
+    if set(map(type, sources)) <= {str}:
         return list(dict.fromkeys(sources))  # type: ignore[arg-type]
     return list(dict.fromkeys(name for source in sources for name in columns_in(source)))
 
@@ -221,7 +228,7 @@ def _unfit(
         elif len(levels) == 1 and intercept:
             found[name] = "is constant"
     # Without an intercept, a constant column is the user's own intercept.
-    for at in np.flatnonzero(survey.low == survey.high) if intercept else ():
+    for at in (survey.low == survey.high).nonzero()[0].tolist() if intercept else ():
         name = scope.numbers[at]
         if name in optional and not (problem.impute and name in survey.missing):
             found[name] = "is constant"

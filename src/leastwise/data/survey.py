@@ -28,6 +28,10 @@ class PartCount(NamedTuple):
     classes: Counter[str]
     gappy: tuple[str, ...]
 
+    def by_class(self, classes: Sequence[str]) -> list[int]:
+        """With no classes, all rows count as one."""
+        return [self.classes[name] for name in classes] or [self.used]
+
 
 @dataclass(frozen=True)
 class Scope:
@@ -82,7 +86,7 @@ class Survey:
     high: Array
     levels: dict[str, Counter[str] | None]
 
-    @property
+    @cached_property
     def used(self) -> int:
         return sum(part.used for part in self.parts)
 
@@ -113,8 +117,9 @@ def gaps(block: Block, name: str) -> Array:
 def survey_block(block: Block, scope: Scope) -> tuple[Survey, Block]:
     """A block's survey, and its used rows."""
     # NaN spreads to a column's extremes, so a complete block needs no other test.
-    low, high = extremes(block, scope.runs)
-    finite = bool(np.isfinite(high - low).all()) if block.rows else True
+    ends = extremes(block, scope.runs)
+    low, high = ends[0], ends[1]
+    finite = not block.rows or np.count_nonzero(np.isfinite(ends)) == ends.size
     suspects = [] if finite else [scope.numbers[at] for at in np.flatnonzero(np.isnan(low))]
     lacking = {
         n: int(np.count_nonzero(gaps(block, n))) for n in (*suspects, *scope.labels, *scope.carried)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import fields
+from functools import cache
 from importlib import import_module
 from typing import Any, ClassVar, Literal
 
@@ -32,6 +33,7 @@ MODELS = {
 }
 
 
+@cache
 def model_class(name: str) -> type["Model"]:
     key = {"elasticnet": "elastic-net", "map": "som"}.get(
         name.lower(), name.lower().replace("_", "-")

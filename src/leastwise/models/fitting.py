@@ -128,4 +128,6 @@ def matched(problem: Problem, model: Any) -> tuple[Problem, Model]:
         )
     if model.descends:
         model = import_module("leastwise.models.descended").Descended(model)
-    return replace(problem, classes=() if classes else None), model
+    if classes or problem.classes is not None:
+        problem = replace(problem, classes=() if classes else None)
+    return problem, model

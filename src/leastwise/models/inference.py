@@ -51,7 +51,8 @@ def infer(data: Dataset, solution: Solution, estimated: Estimated, target: int) 
     design, covariance, kept = data.design, estimated.covariance, solution.kept
     estimates, rows = solution.coefficients[:, target].copy(), solution.root.copy()
     estimates[0], rows[0] = solution.intercept[target], solution.intercept_root
-    estimates[~kept] = rows[~kept] = np.nan
+    if solution.rank < len(kept):
+        estimates[~kept] = rows[~kept] = np.nan
     errors, shown = covariance.errors(rows, target), slice(0 if design.intercept else 1, None)
     statistics = _statistics(data, solution, target) | estimated.statistics
     if covariance.middles and "f_statistic" in statistics:
@@ -163,7 +164,7 @@ def _statistics(data: Dataset, solution: Solution, target: int) -> dict[str, flo
     from scipy.special import fdtrc
 
     rows, squares = data.survey.counted, float(solution.residual_squares[target])
-    rank = int(np.count_nonzero(solution.kept))
+    rank = solution.rank
     constant, freedom = _has_constant(data.design), rows - rank
     total = _total(data.design, solution, target)
     unexplained = min(squares / total, 1.0) if rank > constant and total > 0 else 1.0
@@ -183,7 +184,7 @@ def _statistics(data: Dataset, solution: Solution, target: int) -> dict[str, flo
 
 
 def _notes(design: Design, solution: Solution, sd: float) -> Iterator[str]:
-    if not solution.kept[1:].all():
+    if solution.rank < design.intercept + design.width:
         redundant = [
             name for name, kept in zip(design.names, solution.kept[1:], strict=True) if not kept
         ]

@@ -44,7 +44,7 @@ def _influence(measured: Measured, variances: Array, rank: int, freedom: float) 
 
 def stream(data: Dataset, solution: Solution, known: Sequence[Measured]) -> Iterator[Influence]:
     """The influence of every row read, a run at a time. A row that was not used has NaN."""
-    basis, rank = Basis(data.design, solution), int(solution.kept.sum())
+    basis, rank = Basis(data.design, solution), solution.rank
     freedom, parts = data.survey.counted - rank, data.parts
 
     def one(at: int) -> tuple[Array, Influence]:

@@ -59,7 +59,7 @@ class StandardErrors:
 
     def estimate(self, data: Dataset, solution: Solution) -> Estimated:
         rows = data.survey.counted
-        freedom = rows - int(solution.kept.sum())
+        freedom = rows - solution.rank
         variances = solution.residual_squares / freedom
         classical = Covariance(solution.products.shift, solution.root, variances, freedom)
         if self.kind == "classical":

@@ -25,7 +25,7 @@ class Coefficient:
 class FTest(Result):
     """The test that some terms add nothing: F on `added` and `freedom` degrees of freedom."""
 
-    view = "f_test"
+    view = "nested"
 
     terms: str
     statistic: float

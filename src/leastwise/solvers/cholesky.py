@@ -30,7 +30,7 @@ def _inverse_root(products: Array) -> Array:
     if size <= 64:
         try:
             root = np.linalg.cholesky(products).T
-            if root.diagonal().min(initial=1) ** 2 > _FLOOR:
+            if min(root.diagonal().tolist(), default=1) ** 2 > _FLOOR:
                 return np.linalg.inv(root)
         except np.linalg.LinAlgError:
             pass

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -42,43 +43,47 @@ class Solution:
     amplification: float
     precise: Doubled | None = None
 
+    @property
+    def rank(self) -> int:
+        return int(np.count_nonzero(self.kept))
+
 
 def solve(data: Dataset, products: Products) -> Solution:
     """The least-squares solution, with further passes over the data if the summary cancels."""
     design, matrix, shift = data.design, products.matrix, products.shift
     size = 1 + design.width
-    norms = np.sqrt(matrix.diagonal())
-    refuse_extremes(data, norms)
+    squares = matrix.diagonal()
+    refuse_extremes(data, np.sqrt(squares))
     small = data.rows * len(matrix) ** 2 <= _SMALL_JOB
     limit = _SMALL_AMPLIFICATION if small else _AMPLIFICATION
-    tolerance = _tolerance(data, products)
+    doubts = _tolerance(data, products) ** 2
 
     first = 0 if design.intercept else 1
     root = np.zeros((size, size))
     root[first:, first:] = inverse_root(matrix[first:size, first:size])
-    squared = root * root
-    amplification = _amplification(squared, norms[:size])
-    resolved = root.diagonal()[first:].all() and (tolerance[:size] ** 2 @ squared < 1).all()
+    squared, kept = root * root, root.diagonal() != 0
+    amplification = _amplification(squared, squares[:size])
+    resolved = np.count_nonzero(kept & (doubts[:size] @ squared < 1)) == size - first
     if not resolved or amplification > limit:
         return solve_precisely(data, products)
 
     rotated = root.T @ matrix[:size, size:]
     coefficients = root @ rotated
-    totals = norms[size:] ** 2
-    residual_squares = totals - (rotated * rotated).sum(axis=0)
-    unshift = np.concatenate([[1], -shift[: size - 1]])
+    residual_squares = squares[size:] - np.vecdot(rotated.T, rotated.T)
+    unshift = np.empty(size)
+    unshift[0], unshift[1:] = 1, -shift[: size - 1]
     intercept = unshift @ coefficients + shift[size - 1 :]
-    cancelling = totals + norms[:size] ** 2 @ coefficients**2
+    cancelling = squares[size:] + squares[:size] @ coefficients**2
     if small:
         intercept_terms = np.abs(unshift) @ np.abs(coefficients)
-        lost = design.intercept and (intercept_terms > limit * np.abs(intercept)).any()
-        if lost or (cancelling > limit**2 * residual_squares).any():
+        lost = design.intercept and _exceeds(intercept_terms, limit, np.abs(intercept))
+        if lost or _exceeds(cancelling, limit**2, residual_squares):
             return solve_precisely(data, products)
-    if (cancelling > limit * residual_squares).any():
+    if _exceeds(cancelling, limit, residual_squares):
         residual_squares = _residual_squares(data, shift, coefficients)
-        rounding = tolerance[size:] ** 2 + tolerance[:size] ** 2 @ coefficients**2
+        rounding = doubts[size:] + doubts[:size] @ coefficients**2
         residual_squares[residual_squares <= rounding * max(1, amplification / 64)] = 0
-    kept, own = root.diagonal() != 0, unshift @ root
+    own = unshift @ root
     return Solution(
         products, coefficients, kept, root, residual_squares, intercept, own, amplification
     )
@@ -111,14 +116,20 @@ def solve_precisely(data: Dataset, products: Products, matrix: Doubled | None = 
         residual_squares=np.where(real, remainders, 0)[size:],
         intercept=0 - unshifted[size:],
         intercept_root=unshifted[:size],
-        amplification=_amplification(root * root, np.sqrt(matrix.high.diagonal()[:size])),
+        amplification=_amplification(root * root, matrix.high.diagonal()[:size]),
         precise=columns,
     )
 
 
-def _amplification(squared_root: Array, norms: Array) -> float:
+def _exceeds(terms: Array, limit: float, totals: Array) -> bool:
+    """Whether, for any target, a total is the small difference of far larger terms."""
+    return any(a > limit * b for a, b in zip(terms.tolist(), totals.tolist(), strict=True))
+
+
+def _amplification(squared_root: Array, squares: Array) -> float:
     """The largest variance inflation, or cancellation in a pivot."""
-    return float(max((squared_root.sum(axis=1) * norms**2).max(), (norms**2 @ squared_root).max()))
+    inflation, cancellation = squared_root.sum(axis=1) * squares, squares @ squared_root
+    return float(max(inflation.tolist() + cancellation.tolist()))
 
 
 def _tolerance(data: Dataset, products: Products, redundant: Collection[Expression] = ()) -> Array:
@@ -128,8 +139,9 @@ def _tolerance(data: Dataset, products: Products, redundant: Collection[Expressi
     unless one of them is itself `redundant`.
     """
     design, matrix, columns = data.design, products.matrix, data.problem.table.columns
-    rounding = np.full(len(matrix), FLOAT64_ROUNDING)
-    if any(columns[name].rounding > FLOAT64_ROUNDING for name in data.scope.numbers):
+    rounding: Any = FLOAT64_ROUNDING
+    if max([columns[name].rounding for name in data.scope.numbers]) > FLOAT64_ROUNDING:
+        rounding = np.full(len(matrix), FLOAT64_ROUNDING)
 
         def coarsest(sources: Iterable[Expression]) -> float:
             names = (name for source in sources for name in columns_in(source))
@@ -141,7 +153,8 @@ def _tolerance(data: Dataset, products: Products, redundant: Collection[Expressi
                 rounding[1:][span] = coarsest(factor.of for factor in numbers)
         rounding[1 + design.width :] = [coarsest([target]) for target in design.targets]
     norms = np.sqrt(matrix.diagonal())
-    unshifted = norms + norms[0] * np.abs(np.concatenate([[0], products.shift]))
+    unshifted = norms.copy()
+    unshifted[1:] += norms[0] * np.abs(products.shift)
     tolerance: Array = _INPUT_MARGIN * rounding * unshifted
     return tolerance + _ARITHMETIC_MARGIN * FLOAT64_ROUNDING * norms
 
@@ -161,7 +174,7 @@ def _residual_squares(data: Dataset, shift: Array, coefficients: Array) -> Array
 
 
 def refuse_extremes(data: Dataset, norms: Array) -> None:
-    if norms.max() < 1e140 and norms.min() > 1e-140:
+    if all(1e-140 < norm < 1e140 for norm in norms.tolist()):
         return
     design = data.design
     names = ["the weights", *design.names, *design.target_names]

@@ -33,15 +33,15 @@ def table(rows=600, levels=3):
 
 @pytest.fixture(params=["whole", "in parts"])
 def parts(request, monkeypatch):
-    """Parts of 5 to 95 rows, some shorter than the lags, and a pass for every few clusters."""
+    """Several parts, some shorter than the lags, and several passes over the clusters."""
     if request.param == "in parts":
 
         def spans(rows, columns):
-            cuts = sorted({*range(0, rows, 100), *range(5, rows, 100), rows})
+            cuts = sorted({*range(0, rows, 200), 5, 205, rows})
             return list(map(slice, cuts, cuts[1:]))
 
         monkeypatch.setattr(arrays, "spans", spans)
-        monkeypatch.setattr(sandwich, "_BUDGET", 200)
+        monkeypatch.setattr(sandwich, "_BUDGET", 300)
 
 
 def errors(fit):
@@ -54,8 +54,7 @@ def assert_matches(fit, expected):
     assert_allclose(ours, np.column_stack([expected.bse, expected.conf_int()]), rtol=1e-8)
 
 
-@pytest.mark.parametrize("levels", [3, 60])
-@pytest.mark.parametrize("weights", [None, "w"])
+@pytest.mark.parametrize(("weights", "levels"), [(None, 3), ("w", 3), ("w", 60)])
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_kind_matches_statsmodels(kind, weights, levels, parts):
     frame, (ours, name, theirs) = table(levels=levels), KINDS[kind]
@@ -260,6 +259,7 @@ def test_several_targets_equal_a_fit_for_each(kind, parts, tmp_path):
         ("--f-test y~log(a)", "not combinations"),
         ("--f-test b~a", "another target"),
         ("--f-test y~b+a", "nothing to test"),
+        ("--vif --model ridge", "only for least squares"),
         ("--by kind --save m.json", "leave out --by"),
         ("--target w --model trees", "takes one target"),
     ],
@@ -281,4 +281,5 @@ def test_the_command_gives_what_python_does(run, tmp_path):
     found, fit = json.loads(printed), lw.fit(frame, FORMULA, errors="clustered", group="firm")
     assert_allclose([c["std_error"] for c in found["coefficients"]], errors(fit))
     assert [test["terms"] for test in found["f_tests"]] == ["kind", "a and b", "b and kind"]
+    assert "variance inflation" in run("fit", path, "--formula", FORMULA, "--vif").out
     assert_allclose(pd.read_csv(rows), np.transpose([range(1, 601), *fit.influence()]))

@@ -89,5 +89,5 @@ def command(
     if save:
         result.save(save)
     showing.show(result)
-    if standardised and not showing.json:
+    if standardised and not (showing.json or showing.format):
         echo("\n".join(["", *scaled(result)]))

@@ -6,8 +6,6 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any, TypeVar
 
-import numpy as np
-
 from leastwise.data.dataset import Batch, Dataset, Form
 from leastwise.data.design import Design, Levels
 from leastwise.data.expressions import Expression, columns_in, written

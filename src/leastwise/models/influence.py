@@ -1,15 +1,15 @@
 """How much each row bears on a least-squares fit."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.data.dataset import Dataset
+from leastwise.data.dataset import Dataset, UsedPart
 from leastwise.data.selection import positions
 from leastwise.data.table import Array
-from leastwise.engine import progress
-from leastwise.engine.threads import map_in_order
+from leastwise.engine.loop import each
 from leastwise.solvers.basis import DECISIVE, Basis, Measured
 from leastwise.solvers.least_squares import Solution
 
@@ -37,34 +37,34 @@ def _influence(measured: Measured, variances: Array, rank: int, freedom: float) 
         squares = standardised**2
         left = np.maximum(freedom - squares, 0) / (freedom - 1 or np.nan)
         cooks = squares * (leverages[:, None] / (rank * rest))
-        each = residuals, standardised, standardised / np.sqrt(left), cooks
-    residuals, *others = (x[:, 0] if len(variances) == 1 else x for x in each)
+        figures = residuals, standardised, standardised / np.sqrt(left), cooks
+    residuals, *others = (x[:, 0] if len(variances) == 1 else x for x in figures)
     return Influence(residuals, np.minimum(leverages, 1), *others)
 
 
 def stream(data: Dataset, solution: Solution, known: Sequence[Measured]) -> Iterator[Influence]:
     """The influence of every row read, a run at a time. A row that was not used has NaN."""
     basis, rank = Basis(data.design, solution), solution.rank
-    freedom, parts = data.survey.counted - rank, data.parts
+    design, scope, parts = data.design, data.scope, data.parts
+    freedom = data.survey.counted - rank
+    variances = solution.residual_squares / freedom
+    by_part = dict(zip((part.earlier for part in parts), known, strict=False))
 
-    def one(at: int) -> tuple[Array, Influence]:
-        batch = parts[at].batch(data.design, data.scope)
-        found = known[at] if known else Measured.joined(map(basis.measured, basis.tiles(batch)))
-        variances = solution.residual_squares / freedom
-        return positions(batch.block), _influence(found, variances, rank, freedom)
+    def one(part: UsedPart) -> tuple[Array, Influence]:
+        batch = part.batch(design, scope)
+        measured = by_part.get(part.earlier) or Measured.joined(
+            map(basis.measured, basis.tiles(batch))
+        )
+        return positions(batch.block), _influence(measured, variances, rank, freedom)
 
-    ends = [used.part.start for used in parts[1:]] + [data.problem.table.rows]
-    start = 0
-    with progress.task("Weighing rows", ends[-1]) as advance:
-        for end, (rows, found) in zip(ends, map_in_order(one, range(len(parts))), strict=True):
-            if len(rows) < end - start:
-                whole = Influence(*(np.full((end - start, *x.shape[1:]), np.nan) for x in found))
-                for column, values in zip(whole, found, strict=True):
-                    column[rows - start] = values
-                found = whole
-            yield found
-            advance(end - start)
-            start = end
+    cuts = [0, *(used.part.start for used in parts[1:]), data.problem.table.rows]
+    for (rows, found), (start, end) in zip(each(parts, one), pairwise(cuts), strict=True):
+        if len(rows) < end - start:
+            whole = Influence(*(np.full((end - start, *x.shape[1:]), np.nan) for x in found))
+            for column, values in zip(whole, found, strict=True):
+                column[rows - start] = values
+            found = whole
+        yield found
 
 
 def columns(runs: Iterable[Influence], targets: Sequence[str]) -> Iterator[dict[str, Array]]:

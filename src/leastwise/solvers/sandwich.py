@@ -17,6 +17,7 @@ from leastwise.data.folds import Groups
 from leastwise.data.subsets import PerRow
 from leastwise.data.table import Array
 from leastwise.engine.loop import merge
+from leastwise.engine.places import place_of
 from leastwise.solvers.basis import DECISIVE, Basis, Measured, Tile, crossed, scaled
 
 #: One pass holds at most this many sums of scores: 128 MB. More clusters take more passes.
@@ -44,7 +45,7 @@ def corrected(
     A row of leverage 1 says nothing of its own variance, and is given the common one. The number
     of such rows is returned too, and what was measured of each batch, unless the rows are many.
     """
-    keep = data.rows * basis.targets <= _KEPT
+    keep = data.rows * basis.targets <= _KEPT and not place_of(data.parts[0])
 
     def of_tile(tile: Tile) -> tuple[tuple[Array, ...], int, list[Measured]]:
         residuals, leverages, precisions = found = basis.measured(tile)

@@ -103,7 +103,7 @@ class Model(Learner):
             notes=tuple(notes),
             predictor=predictor,
             specification=said.pop("specification", self),
-            origin=Origin(self, data, *said.pop("solved", ())),
+            origin=Origin(self, data, said.pop("solution", None)),
             **said,
         )
 

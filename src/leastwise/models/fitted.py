@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from leastwise.models.influence import Influence
     from leastwise.models.predicting import Written
     from leastwise.models.spread import Conformal, Kind
-    from leastwise.solvers.basis import Measured
     from leastwise.solvers.least_squares import Solution
 
 
@@ -44,7 +43,6 @@ class Origin(NamedTuple):
     model: "Model"
     data: Dataset
     solution: "Solution | None" = None
-    measured: "Sequence[Measured]" = ()
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -179,9 +177,9 @@ class Fit(FitReport):
         from leastwise.data.writing import table_writer
         from leastwise.models.influence import columns, stream
 
-        data, solution, measured = self._solved("Influence measures")
+        data, solution = self._solved("Influence measures")
         with table_writer(path, data.problem.table.sources) as write:
-            for run in columns(stream(data, solution, measured), data.design.target_names):
+            for run in columns(stream(data, solution), data.design.target_names):
                 write(run)
 
     def f_test(self, smaller: "Fit | str | Sequence[str]") -> FTest:
@@ -199,13 +197,13 @@ class Fit(FitReport):
         from leastwise.models.nested import f_test
 
         given = smaller.design if isinstance(smaller, Fit) else smaller
-        return f_test(*self._solved("F tests")[:2], cast("Covariance", self.spread), given)
+        return f_test(*self._solved("F tests"), cast("Covariance", self.spread), given)
 
-    def _solved(self, purpose: str) -> tuple[Dataset, "Solution", "Sequence[Measured]"]:
-        _, data, solution, measured = self.fitted_on(purpose)
+    def _solved(self, purpose: str) -> tuple[Dataset, "Solution"]:
+        _, data, solution = self.fitted_on(purpose)
         if solution is None:
             raise LeastwiseError(f"{purpose} are only for least squares. Use --model linear.")
-        return data, solution, measured
+        return data, solution
 
     def fitted_on(self, purpose: str) -> Origin:
         """The model and its training rows, provided that these are at hand and unchanged."""

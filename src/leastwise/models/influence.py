@@ -1,12 +1,12 @@
 """How much each row bears on a least-squares fit."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.data.dataset import Dataset, UsedPart
+from leastwise.data.dataset import Batch, Dataset, UsedPart
 from leastwise.data.selection import positions
 from leastwise.data.table import Array
 from leastwise.engine.loop import each
@@ -29,33 +29,38 @@ class Influence(NamedTuple):
     cooks_distance: Array
 
 
-def _influence(measured: Measured, variances: Array, rank: int, freedom: float) -> Influence:
-    residuals, leverages, precisions = measured
-    rest = np.where(leverages > DECISIVE, np.nan, 1 - leverages)[:, None]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        standardised = residuals * np.sqrt(precisions[:, None] / (rest * variances))
-        squares = standardised**2
-        left = np.maximum(freedom - squares, 0) / (freedom - 1 or np.nan)
-        cooks = squares * (leverages[:, None] / (rank * rest))
-        figures = residuals, standardised, standardised / np.sqrt(left), cooks
-    residuals, *others = (x[:, 0] if len(variances) == 1 else x for x in figures)
-    return Influence(residuals, np.minimum(leverages, 1), *others)
-
-
-def stream(data: Dataset, solution: Solution, known: Sequence[Measured]) -> Iterator[Influence]:
-    """The influence of every row read, a run at a time. A row that was not used has NaN."""
+def influence_of(data: Dataset, solution: Solution) -> Callable[[Batch], Influence]:
+    """The function that gives the influence of a batch's rows."""
     basis, rank = Basis(data.design, solution), solution.rank
-    design, scope, parts = data.design, data.scope, data.parts
     freedom = data.survey.counted - rank
     variances = solution.residual_squares / freedom
-    by_part = dict(zip((part.earlier for part in parts), known, strict=False))
+    known = dict(zip((part.earlier for part in data.parts), solution.measured, strict=False))
+
+    def of_batch(batch: Batch) -> Influence:
+        residuals, leverages, precisions = known.get(tuple(batch.earlier)) or Measured.joined(
+            map(basis.measured, basis.tiles(batch))
+        )
+        rest = np.where(leverages > DECISIVE, np.nan, 1 - leverages)[:, None]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            standardised = residuals * np.sqrt(precisions[:, None] / (rest * variances))
+            squares = standardised**2
+            left = np.maximum(freedom - squares, 0) / (freedom - 1 or np.nan)
+            cooks = squares * (leverages[:, None] / (rank * rest))
+            figures = residuals, standardised, standardised / np.sqrt(left), cooks
+        residuals, *others = (x[:, 0] if len(variances) == 1 else x for x in figures)
+        return Influence(residuals, np.minimum(leverages, 1), *others)
+
+    return of_batch
+
+
+def stream(data: Dataset, solution: Solution) -> Iterator[Influence]:
+    """The influence of every row read, a run at a time. A row that was not used has NaN."""
+    of_batch, design, scope = influence_of(data, solution), data.design, data.scope
+    parts = data.parts
 
     def one(part: UsedPart) -> tuple[Array, Influence]:
         batch = part.batch(design, scope)
-        measured = by_part.get(part.earlier) or Measured.joined(
-            map(basis.measured, basis.tiles(batch))
-        )
-        return positions(batch.block), _influence(measured, variances, rank, freedom)
+        return positions(batch.block), of_batch(batch)
 
     cuts = [0, *(used.part.start for used in parts[1:]), data.problem.table.rows]
     for (rows, found), (start, end) in zip(each(parts, one), pairwise(cuts), strict=True):

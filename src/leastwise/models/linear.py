@@ -81,7 +81,7 @@ class Linear(Model):
             data,
             _affine(data, solution),
             scoring=False,
-            solved=(solution, estimated.measured),
+            solution=replace(solution, measured=rows) if (rows := estimated.measured) else solution,
             spread=estimated.covariance,
             **(each[0] if len(each) == 1 else together(data, solution, each)),
         )

@@ -1,6 +1,6 @@
 """Least squares from cross-products, paying for more precision only when they show the need."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,6 +42,8 @@ class Solution:
     intercept_root: Array
     amplification: float
     precise: Doubled | None = None
+    #: Each batch's residuals, leverages and weights, where a later pass has found and kept them.
+    measured: Sequence[tuple[Array, ...]] = ()
 
     @property
     def rank(self) -> int:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from leastwise.data.dataset import Dataset
 from leastwise.data.table import Array
 from leastwise.diagnosis.challenging import Challenge
 from leastwise.diagnosis.limits import Limit
@@ -48,7 +49,10 @@ def split(challenge: Challenge, own: Limit) -> Shares:
         n for n in ("bias", "variance") if values[n] > min(reach[n], doubt / total)
     )
 
-    fewer, more = _luck(values["variance"], sample.data.design.width + 1)
+    fewer, more = _luck(values["variance"], sample.data)
+    # The floor is the best of several, and may be too low by as much as chance allows.
+    for name in ("noise", "bias"):
+        reach[name] = max(reach[name], min(doubt / total, values["bias"]))
     # No challenger fits a pattern fully, and in few rows a small one goes unseen.
     unseen = _UNFITTED * values["bias"] + values["noise"] * min(0.5, _UNSEEN / sample.held.sum())
     found = {}
@@ -81,11 +85,16 @@ def _floor(challenge: Challenge, own: Limit) -> tuple[Array, float]:
     return floor, doubt
 
 
-def _luck(share: float, coefficients: int) -> tuple[float, float]:
+def _luck(share: float, data: Dataset) -> tuple[float, float]:
     """How far the other shares rise, or fall, as the coefficients come out lucky or unlucky."""
     from scipy.special import chdtri
 
-    luck = chdtri(coefficients, np.array([0.975, 0.025])) / coefficients
+    count = data.design.width + 1
+    freedom = count * max(1 - count / data.rows, 0.2)
+    if data.design.classes:
+        # Much of a classifier's variance lies in one direction: its overall confidence.
+        freedom = 1 / (1 / freedom + 1 / 30)
+    luck = chdtri(freedom, np.array([0.975, 0.025])) / freedom
     lucky, unlucky = (1 / (1 - share + share * luck)).tolist()
     return lucky - 1, 1 - unlucky
 

@@ -39,7 +39,8 @@ def steadied(data: Dataset) -> Model:
     """The model for added terms. They soon separate classes, so those get a very light penalty."""
     if not data.design.classes:
         return unpenalised(data)
-    return Logistic(intercept=data.form.intercept, penalty=float(f"{0.03 / data.rows:.0e}"))
+    penalty = max(6, data.design.width) / (200 * data.rows)
+    return Logistic(intercept=data.form.intercept, penalty=float(f"{penalty:.0e}"))
 
 
 def _penalised(data: Dataset, name: str, degree: int) -> Model:

@@ -9,7 +9,7 @@ import numpy as np
 from leastwise.data.table import Array
 from leastwise.diagnosis import candidates
 from leastwise.diagnosis.candidates import Candidate
-from leastwise.diagnosis.limits import bracketed, by_leverage, training_share
+from leastwise.diagnosis.limits import bracketed, by_deviance, by_leverage, training_share
 from leastwise.diagnosis.sample import Sample
 from leastwise.diagnosis.search import Search, formula_text, with_terms
 from leastwise.diagnosis.trials import Attempt, attempt, boosted
@@ -66,9 +66,10 @@ class Challenge:
             self._each(candidates.squares_and_products(data))
         # Trees alone, and networks, are slow. They can win only if trees find what formulas miss.
         best = self._best()
+        if len(data.design.targets) > 1 or len(data.design.columns) > data.rows / 8:
+            return
         on_top = searched and self._boost(searched)
-        unbounded = not on_top and len(data.design.targets) == 1 and not crowded
-        if unbounded or (on_top and self._gains(on_top, best, MATERIAL / 2)):
+        if not on_top or self._gains(on_top, best, MATERIAL / 2):
             self._each([candidates.flexible(data, "trees", "boosted trees")])
         if data.rows >= _NETWORK_ROWS and self._gains(self._best(), best):
             self._each([candidates.flexible(data, "network", "a neural network")])
@@ -111,13 +112,16 @@ class Challenge:
         if sample.partial:
             spent = tried.per_fold[0].design.width / (share * sample.data.rows)
             return losses / (1 + spent * (self.metric == "mse"))
-        terms, found = tried.whole.design.terms, None
-        picked = len(set(terms) - set(tried.data.design.terms))
-        if self.metric == "mse":
-            found = by_leverage(with_terms(tried.data, terms) if picked else tried.data, sample)
-        if found:
-            return found.limit * (1 + _PICKED * picked / sample.data.rows)
-        found = bracketed(sample, tried.fitted, tried.held_out, self.metric, True, share)
+        design, found = tried.whole.design, None
+        picked = _PICKED * len(set(design.terms) - set(tried.data.design.terms))
+        if self.metric == "log_loss":
+            found = by_deviance(sample, tried.fitted, tried.held_out, design.width + picked)
+        elif self.metric == "mse":
+            found = by_leverage(
+                with_terms(tried.data, design.terms) if picked else tried.data, sample
+            )
+            found = found and found._replace(limit=found.limit * (1 + picked / sample.data.rows))
+        found = found or bracketed(sample, tried.fitted, tried.held_out, self.metric, True, share)
         return found.limit if found.sound else losses
 
     def _search(self, room: float) -> tuple[Challenger, Attempt] | None:
@@ -147,7 +151,7 @@ class Challenge:
     def _boost(self, searched: tuple[Challenger, Attempt]) -> Challenger | None:
         (base, tried), sample = searched, self.sample
         design, action = sample.data.design, "trees on top of a linear model"
-        if len(design.classes) > 2 or len(design.targets) > 1:
+        if len(design.classes) > 2:
             return None
         try:
             held_out = boosted(tried)

@@ -2,7 +2,6 @@
 
 import math
 import os
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -14,19 +13,17 @@ from leastwise.diagnosis import budget, verdict
 from leastwise.diagnosis.advice import advise, beats_baseline, compared
 from leastwise.diagnosis.challenging import Challenge
 from leastwise.diagnosis.checks import Evidence, run_checks
+from leastwise.diagnosis.checks.evidence import leading_metric
 from leastwise.diagnosis.commands import Source
 from leastwise.diagnosis.curves import curves
-from leastwise.diagnosis.limits import Limit, bracketed, by_leverage, training_share
+from leastwise.diagnosis.limits import own_limit
 from leastwise.diagnosis.ordered import forward_errors
 from leastwise.diagnosis.repeats import folds_for_repeats
 from leastwise.diagnosis.sample import Sample, draw
 from leastwise.engine.threads import serial_blas
-from leastwise.errors import LeastwiseError
-from leastwise.models.base import Model, rows_of
-from leastwise.models.linear import Linear
+from leastwise.models.base import rows_of
 from leastwise.models.validating import Study, study
-from leastwise.results.diagnosis import Budget, Diagnosis, Scatter
-from leastwise.results.validation import Errors
+from leastwise.results.diagnosis import Budget, Diagnosis, Scatter, Verdict
 from leastwise.validation.crossing import cross_validated
 from leastwise.validation.held_out import hold_out
 
@@ -87,13 +84,14 @@ def diagnosed(s: Study, source: Source) -> Diagnosis:
         # Challengers cannot afford a fold for each row.
         plan = replace(plan, rounds=(splits.shuffled(data, min(10, data.rows), plan.seed),))
         held_out = hold_out(model, data, plan, fit.predictor)
-    sample, metric = draw(data, plan, held_out), _metric(errors)
+    sample, metric = draw(data, plan, held_out), leading_metric(errors)
     exact = errors.cv[metric].value <= _EXACT * errors.baseline[metric].value
     challenge = Challenge(model, sample, metric)
-    shares, judged = None, "exact" if exact else "unclear"
+    shares: budget.Shares | None = None
+    judged: Verdict = "exact" if exact else "unclear"
     if not exact and math.isfinite(sample.mean(challenge.own.losses)):
         with serial_blas():
-            own = _own_limit(model, sample, metric, plan.rounds[0].count)
+            own = own_limit(model, sample, metric, plan.rounds[0].count)
             challenge.run(variance=1 - sample.mean(own.limit) / sample.mean(own.now))
         shares = budget.split(challenge, own)
         judged = verdict.judge(shares, beats_baseline(challenge), data.rows)
@@ -112,8 +110,8 @@ def diagnosed(s: Study, source: Source) -> Diagnosis:
     spent = (data.design.width + 1) / data.rows
     held = sample.held
     return Diagnosis(
-        verdict=judged,  # type: ignore[arg-type]
-        summary=verdict.in_words(judged, straight, data.rows, _kinds(challenge)),  # type: ignore[arg-type]
+        verdict=judged,
+        summary=verdict.in_words(judged, straight, data.rows, _kinds(challenge)),
         metric=metric,
         errors=errors,
         forward=forward,
@@ -140,32 +138,6 @@ def diagnosed(s: Study, source: Source) -> Diagnosis:
             data.design.classes,
         ),
     )
-
-
-def _metric(errors: Errors) -> str:
-    """The loss that the model minimises, unless that is infinite or means nothing."""
-    finite = (
-        name
-        for name in ("mse", "log_loss", "brier")
-        if name in errors.cv and math.isfinite(errors.cv[name].value)
-    )
-    return next(finite, "error_rate" if "error_rate" in errors.cv else "mse")
-
-
-def _own_limit(model: Model, sample: Sample, metric: str, folds: int) -> Limit:
-    data = sample.data
-    rigid = model.name in ("linear", "logistic", "ridge", "lasso", "elastic-net", "stepwise")
-    found = None
-    if rigid and metric == "mse" and not sample.partial:
-        with suppress(LeastwiseError):
-            found = by_leverage(data, sample) if data.design.width < 0.9 * data.rows else None
-    if found and type(model) is Linear:
-        return found
-    share = 1 - 1 / folds if sample.partial else training_share(sample)
-    own = bracketed(sample, sample.fitted, sample.held_out, metric, rigid, share)
-    # A penalty that is chosen by validation fades as rows are added, and leaves least squares.
-    chosen = getattr(model, "given", 0) is None
-    return own._replace(limit=found.limit, sound=True) if found and chosen else own
 
 
 def _kinds(challenge: Challenge) -> list[str]:

@@ -5,6 +5,7 @@ rows as above it on new ones, so the two errors bracket the limit. For squared e
 a row's training and held-out residuals has the limit as its mean, whatever the folds.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,10 @@ from leastwise.data.dataset import Dataset, is_transformed
 from leastwise.data.table import Array
 from leastwise.diagnosis.sample import Sample
 from leastwise.models.affine import Affine
+from leastwise.models.base import Model
+from leastwise.models.linear import Linear
+from leastwise.models.logistic import Logistic
+from leastwise.models.tuned import Tuned
 from leastwise.solvers.least_squares import solve
 from leastwise.solvers.subsets import leverages
 from leastwise.summaries.products import products_plan
@@ -55,23 +60,40 @@ def bracketed(
         limit = np.zeros(len(train))
     level = sample.mean(limit)
     spent = min(max(1 - train_mean / level, 0), 1) if level > 0 else 1.0
-    sound = (
-        rigid
-        and level > 0
-        and spent < 0.8 * share
-        and (metric == "mse" or held_mean < 4 * train_mean)
-    )
-    # Variance falls as 1 / (rows - coefficients), and the folds had fewer rows than there are.
-    ratio = (share - spent) / (1 - spent) if sound else share
-    return (
-        Limit(limit + ratio * (held - limit), limit, sound) if sound else Limit(held, limit, False)
-    )
+    if rigid and spent < 0.8 * share and (metric == "mse" or held_mean < 4 * train_mean):
+        return _with_all_rows(held, limit, share, spent)
+    return Limit(held, limit, False)
+
+
+def _with_all_rows(held: Array, limit: Array, share: float, spent: float) -> Limit:
+    """Variance falls as 1 / (rows - coefficients), and the folds had only a share of the rows."""
+    return Limit(limit + (share - spent) / (1 - spent) * (held - limit), limit, True)
+
+
+def _independent(sample: Sample) -> bool:
+    every_row_held = sample.folds.trains.shape[1] == sample.folds.count
+    return sample.plan.units is None and every_row_held
+
+
+def by_deviance(sample: Sample, fitted: Array, held_out: Array, width: int) -> Limit | None:
+    """For logistic regression, from the training loss T and the coefficients for each row, q.
+
+    The limit is T + q / 2 by Akaike's argument, and rises to q as the classes become separable,
+    where the held-out loss says little. (T + q + sqrt(T² + q²)) / 2 joins the two.
+    """
+    design = sample.data.design
+    spent = (width + 1) * (len(design.classes) - 1) / sample.data.rows
+    if not _independent(sample) or spent > 0.5:
+        return None
+    train, held = sample.losses(fitted, "log_loss"), sample.losses(held_out, "log_loss")
+    mean = sample.mean(train)
+    limit = train + (spent + math.hypot(mean, spent) - mean) / 2
+    return _with_all_rows(held, limit, training_share(sample), spent)
 
 
 def by_leverage(data: Dataset, sample: Sample) -> Limit | None:
     """For least squares, the same with each row left out in turn, so that no luck enters."""
-    independent = sample.plan.units is None and sample.folds.trains.shape[1] == sample.folds.count
-    if not independent or data.design.classes or is_transformed(data.design):
+    if not _independent(sample) or data.design.classes or is_transformed(data.design):
         return None
     solution = solve(data, data.summarise(products_plan(data)))
     if data.rows < solution.kept.sum() + 5:
@@ -87,3 +109,20 @@ def by_leverage(data: Dataset, sample: Sample) -> Limit | None:
     limit = squares / np.where(alone, 1, rest)
     limit[alone] = limit[~alone].mean()
     return Limit(limit / np.where(alone, 0.5, rest), limit, True)
+
+
+def own_limit(model: Model, sample: Sample, metric: str, folds: int) -> Limit:
+    """The main model's limit, by the best of these methods that suits it."""
+    data, found = sample.data, None
+    rigid = isinstance(getattr(model, "model", model), Linear | Logistic | Tuned)
+    if isinstance(model, Linear | Tuned) and data.design.width < 0.9 * data.rows:
+        found = by_leverage(data, sample)
+    elif isinstance(model, Logistic) and model.penalty == 0 and metric == "log_loss":
+        found = by_deviance(sample, sample.fitted, sample.held_out, data.design.width)
+    if found and not isinstance(model, Tuned):
+        return found
+    share = 1 - 1 / folds if sample.partial else training_share(sample)
+    own = bracketed(sample, sample.fitted, sample.held_out, metric, rigid, share)
+    # A penalty that is chosen by validation fades as rows are added, and leaves least squares.
+    fades = isinstance(model, Tuned) and model.given is None
+    return own._replace(limit=found.limit, sound=True) if found and fades else own

@@ -49,7 +49,7 @@ def propose(design: Design, block: Block, residuals: Array) -> Iterator[Proposal
     stacked = np.vstack(columns)
     varied = {x for x, row in zip(numbers, values, strict=True) if len(np.unique(row[:2000])) > 3}
     yield from _pairs(design, atoms, stacked, residuals, varied)
-    if 2 <= len(numbers) <= _FEW_COLUMNS and block.rows >= 200:
+    if 2 <= len(numbers) <= min(_FEW_COLUMNS, block.rows / 10):
         yield from _triples(numbers, scaled, residuals, varied)
 
 

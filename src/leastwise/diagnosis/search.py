@@ -109,9 +109,15 @@ def _residuals(batch: Batch, predicted: Array) -> tuple[Array, Array] | None:
         errors = (batch.target - predicted).reshape(batch.rows, -1)
     roots = np.sqrt(weights / weights.mean())
     errors = errors * roots[:, None]
-    errors /= np.abs(errors).max() or 1
+    errors /= (largest := np.abs(errors).max() or 1)
     trimmed = np.clip(errors, *np.outer([-6, 6], errors.std(axis=0)))
-    whitener = inverse_root(trimmed.T @ trimmed / max(1, batch.rows - batch.design.width - 1))
+    covariance = trimmed.T @ trimmed / max(1, batch.rows - batch.design.width - 1)
+    if batch.design.classes:
+        # Classes that are nearly separated leave smaller residuals than chance would.
+        covariance *= max(
+            1, 1 / (curvature.mean() * largest**2 * covariance.diagonal().mean() + 1e-300)
+        )
+    whitener = inverse_root(covariance)
     return (roots, trimmed @ whitener[:, whitener.any(axis=0)]) if whitener.any() else None
 
 

@@ -55,8 +55,8 @@ def _atoms(masks: Array) -> tuple[Array, Array]:
 def _in_order(batch: Batch, order: Array | slice) -> Batch:
     """Some rows. Columns that lie end to end are gathered in one call, not one for each tile."""
     taken, plain = batch.take(order), batch.design.plain
-    view = None if isinstance(order, slice) else in_place(batch.design, batch.block)
-    if view is None or view.strides[0] != 8 or view.shape[1] < 8:
+    view = in_place(batch.design, batch.block)
+    if isinstance(order, slice) or view is None or view.strides[0] != 8 or view.shape[1] < 8:
         return taken
     matrix, values = view.T.take(order, axis=1).T, MappingProxyType(taken.block.values)
     block = Block(batch.block.start, taken.rows, values, lambda n: matrix if n == plain else None)

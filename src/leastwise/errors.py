@@ -57,6 +57,18 @@ def whole_number(name: str, value: object, least: int = 1, most: float = float("
         raise LeastwiseError(f"{name} must be a whole number {span}, not {value!r}.")
 
 
+def real_number(
+    name: str, value: object, *, most: float = 1e300, below: float | None = None, zero: bool = False
+) -> None:
+    """Refuse a setting that is not a positive number (or `zero`) up to `most`, or `below` a bound."""
+    real = hasattr(value, "__float__") and not isinstance(value, bool | str)
+    number = float(value) if real else -1.0  # type: ignore[arg-type]
+    if not (0 < number <= most or (zero and number == 0)) or (below and number >= below):
+        least = "zero or a positive number" if zero else "a positive number"
+        bound = f" below {below:g}" if below else f" up to {most:g}" * (most < 1e300)
+        raise LeastwiseError(f"{name} must be {least}{bound}, not {value!r}.")
+
+
 def require(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:

@@ -28,6 +28,8 @@ def start() -> None:
     """The process's entry point."""
     # Collecting while large libraries load, and again at exit, is a fifth of a short command.
     gc.set_threshold(200_000)
+    # OpenBLAS's idle threads spin for a tenth of a second after it loads, and after each call.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     try:
         main(sys.argv[1:])
     except BrokenPipeError:

@@ -131,7 +131,7 @@ def table_writer(
 
         def write(block: Mapping[str, Values]) -> None:
             nonlocal writer
-            names = list(block) if parquet else [_inert(name) for name in block]
+            names = list(block) if parquet else [inert(name) for name in block]
             table = pa.Table.from_arrays([_to_arrow(v, parquet) for v in block.values()], names)
             if writer is None:
                 writer = stack.enter_context(_writer(sink, table.schema, parquet, suffix))
@@ -159,7 +159,7 @@ def _to_arrow(values: Values, parquet: bool) -> Any:
     from leastwise.data.arrow import from_numpy, from_strings
 
     if isinstance(values, Labels):
-        levels = values.levels if parquet else [_inert(level) for level in values.levels]
+        levels = values.levels if parquet else [inert(level) for level in values.levels]
         return from_strings(levels).take(from_numpy(values.codes, values.codes < 0))
     if values.dtype.kind == "M":
         unit = np.datetime_data(values.dtype)[0]
@@ -169,10 +169,10 @@ def _to_arrow(values: Values, parquet: bool) -> Any:
     return from_numpy(values, values != values)
 
 
-def _inert(text: str) -> str:
+def inert(text: str) -> str:
     """Text that a spreadsheet would run as a formula, behind the apostrophe that stops it.
 
-    >>> _inert("=1+1"), _inert("-"), _inert("-2.5")
+    >>> inert("=1+1"), inert("-"), inert("-2.5")
     ("'=1+1", '-', '-2.5')
     """
     start = text.lstrip()

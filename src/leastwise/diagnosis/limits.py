@@ -88,7 +88,10 @@ def by_deviance(sample: Sample, fitted: Array, held_out: Array, width: int) -> L
     train, held = sample.losses(fitted, "log_loss"), sample.losses(held_out, "log_loss")
     mean = sample.mean(train)
     limit = train + (spent + math.hypot(mean, spent) - mean) / 2
-    return _with_all_rows(held, limit, training_share(sample), spent)
+    found = _with_all_rows(held, limit, training_share(sample), spent)
+    # With few coefficients, the luck of the folds outweighs the variance that they should show.
+    hidden = mean > 2 * spent and sample.mean(found.now - limit) < spent / 2
+    return found._replace(now=limit + spent / 2) if hidden else found
 
 
 def by_leverage(data: Dataset, sample: Sample) -> Limit | None:

@@ -49,8 +49,13 @@ def propose(design: Design, block: Block, residuals: Array) -> Iterator[Proposal
     stacked = np.vstack(columns)
     varied = {x for x, row in zip(numbers, values, strict=True) if len(np.unique(row[:2000])) > 3}
     yield from _pairs(design, atoms, stacked, residuals, varied)
-    if 2 <= len(numbers) <= min(_FEW_COLUMNS, block.rows / 10):
-        yield from _triples(numbers, scaled, residuals, varied)
+    # A column in a product makes the residuals large where it is, which shortens a long list.
+    spread = (scaled * scaled - 1) @ np.sqrt((residuals * residuals).sum(axis=1))
+    few = np.sort(np.argsort(-spread)[: min(_FEW_COLUMNS, block.rows // 10)])
+    if len(few) >= 2:
+        rivals = len(numbers) ** 3 // 6 + 1
+        for terms in _triples([numbers[at] for at in few], scaled[few], residuals, varied):
+            yield Proposal(terms, rivals)
 
 
 def _standardised(rows: Array) -> Array:
@@ -129,7 +134,7 @@ def _surface(pair: Term, size: int, varied: set[Expression]) -> tuple[Term, ...]
 
 def _triples(
     numbers: Sequence[Expression], scaled: Array, residuals: Array, varied: set[Expression]
-) -> Iterator[Proposal]:
+) -> Iterator[tuple[Term, ...]]:
     """Products of three columns, or of one with another's square, with all that they imply."""
     scaled, residuals, count = scaled[:, :8000], residuals[:8000], len(numbers)
     scores, squares = np.zeros((count,) * 3), scaled * scaled
@@ -147,4 +152,4 @@ def _triples(
         factors = [Factor("spline", x, 2 if n > 1 and x in varied else 1) for x, n in times.items()]
         parts = (term for size in (1, 2, 3) for term in combinations(factors, size))
         if terms := tuple(term for term in parts if len(term) > 1 or term[0].size > 1):
-            yield Proposal(terms, count**3 // 6 + 1)
+            yield terms

@@ -8,8 +8,8 @@ from leastwise.results.diagnosis import Verdict
 
 #: A share of the loss counts from here.
 MATERIAL_SHARE = 0.15
-#: Below this many rows, finding nothing wrong shows little.
-_TOO_FEW = 30
+#: Finding nothing wrong shows little below this many rows, or if bias may be as large as this.
+_TOO_FEW, _IN_DOUBT = 30, 0.4
 
 
 def judge(shares: Shares, signal: bool, rows: int) -> Verdict:
@@ -19,7 +19,8 @@ def judge(shares: Shares, signal: bool, rows: int) -> Verdict:
     counts = large & shares.resolved
     if counts:
         return "both" if len(counts) == 2 else "underfit" if "bias" in counts else "overfit"
-    return "unclear" if large or rows < _TOO_FEW else "good"
+    doubtful = large or shares.bias.high > _IN_DOUBT or rows < _TOO_FEW
+    return "unclear" if doubtful else "good"
 
 
 def in_words(verdict: Verdict, straight: bool, rows: int, tried: Sequence[str]) -> str:

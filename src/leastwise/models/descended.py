@@ -13,11 +13,11 @@ from leastwise.data.preparing import prepare_with
 from leastwise.data.problem import Problem
 from leastwise.data.scaling import Sums, scaling, sums_plan
 from leastwise.data.table import Array
-from leastwise.errors import LeastwiseError, counted, listing
+from leastwise.errors import LeastwiseError, counted
 from leastwise.models.affine import Affine
 from leastwise.models.base import Model
 from leastwise.models.fitted import Fit
-from leastwise.models.inference import term_names
+from leastwise.models.inference import redundancy, term_names
 from leastwise.models.odds import meaning, odds
 from leastwise.models.scores import LogOdds
 from leastwise.models.stopping import remarks, require_descent, split, without_rows
@@ -259,8 +259,7 @@ def _path(space: _Space, run: Run) -> Path:
 
 def _notes(space: _Space, history: History) -> Iterator[str]:
     design = space.data.design
-    if redundant := [design.names[at] for at in np.flatnonzero(~space.kept)]:
-        yield f"Determined by earlier columns, and so not estimated: {listing(redundant, most=20)}."
+    yield from redundancy(design, space.kept)
     if design.width > MAX_TURNED:
         yield f"Convergence is not tested beyond {MAX_TURNED:,} columns: see the history."
     yield "Gradient descent gives no standard errors."

@@ -183,15 +183,18 @@ def _statistics(data: Dataset, solution: Solution, target: int) -> dict[str, flo
     )
 
 
+def redundancy(design: Design, kept: Array) -> Iterator[str]:
+    """The note that names the design's columns that were not kept, if there are any."""
+    if names := [design.names[at] for at in np.flatnonzero(~kept)]:
+        yield (
+            f"Redundant, and so not estimated: {listing(names, most=20)}. "
+            f"Earlier columns determine {'it' if len(names) == 1 else 'them'}."
+        )
+
+
 def _notes(design: Design, solution: Solution, sd: float) -> Iterator[str]:
     if solution.rank < design.intercept + design.width:
-        redundant = [
-            name for name, kept in zip(design.names, solution.kept[1:], strict=True) if not kept
-        ]
-        yield (
-            f"Redundant, and so not estimated: {listing(redundant, most=20)}. "
-            f"Earlier columns determine {'it' if len(redundant) == 1 else 'them'}."
-        )
+        yield from redundancy(design, solution.kept[1:])
     if sd == 0:
         yield "The fit is exact, to within rounding, so t, p, F and the likelihood are undefined."
     if not _has_constant(design):

@@ -15,11 +15,11 @@ from leastwise.data.scaling import Scaling
 from leastwise.data.selection import tiles
 from leastwise.data.table import Array, Block
 from leastwise.engine.threads import map_in_order
-from leastwise.errors import LeastwiseError, unknown, whole_number
+from leastwise.errors import LeastwiseError, real_number, unknown, whole_number
 from leastwise.models.base import Model
 from leastwise.models.stopping import require_descent
 from leastwise.solvers.activations import ACTIVATIONS, activated
-from leastwise.solvers.descent import Descent, in_range
+from leastwise.solvers.descent import Descent
 from leastwise.solvers.epochs import Run
 from leastwise.solvers.goal import Goal
 
@@ -89,7 +89,7 @@ class Layered(Model):
         object.__setattr__(self, "activation", _ALIASES.get(activation, activation))
         if self.activation not in ACTIVATIONS:
             raise unknown("activation", activation, ACTIVATIONS)
-        in_range("penalty", "None" if self.penalty is None else self.penalty, zero=True)
+        real_number("penalty", self.penalty, zero=True)
         whole_number("restarts", self.restarts, 1, 1000)
         if self.solver is None:
             object.__setattr__(self, "solver", type(self).solver)

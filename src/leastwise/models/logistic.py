@@ -8,14 +8,13 @@ import numpy as np
 from leastwise.data.dataset import Dataset, Form
 from leastwise.data.table import Array
 from leastwise.data.terms import MAX_DEGREE
-from leastwise.errors import LeastwiseError, whole_number
+from leastwise.errors import LeastwiseError, real_number, whole_number
 from leastwise.measure.class_losses import CLASS_METRICS
 from leastwise.models.base import Model
 from leastwise.models.fitted import Fit
 from leastwise.models.logistic_penalty import tune
 from leastwise.models.odds import infer, meaning, odds, unshifted
 from leastwise.models.scores import LogOdds, require_classes, unseen_chances
-from leastwise.models.settings import real_number
 from leastwise.results.tuning import Tuning
 from leastwise.solvers.logistic import Estimates, Penalised, Rows, estimate
 from leastwise.summaries.likelihood import binary_errors
@@ -53,8 +52,8 @@ class Logistic(Model):
     def __post_init__(self) -> None:
         whole_number("degree", self.degree, 1, MAX_DEGREE)
         if self.penalty not in (None, "cv"):
-            real_number("penalty, unless it is 'cv',", self.penalty, 1e100, zero=True)
-        real_number("l1_ratio", self.l1_ratio, 1, zero=True)
+            real_number("penalty, unless it is 'cv',", self.penalty, most=1e100, zero=True)
+        real_number("l1_ratio", self.l1_ratio, most=1, zero=True)
         if self.firth and (self.penalty != 0 or self.descends):
             raise LeastwiseError(
                 "Firth's method is a penalty of its own, and is solved exactly. Leave out "

@@ -10,7 +10,7 @@ from leastwise.data.design import Design
 from leastwise.data.table import Array
 from leastwise.data.terms import columns_of
 from leastwise.errors import listing
-from leastwise.models.inference import information, term_names, with_tests
+from leastwise.models.inference import information, redundancy, term_names, with_tests
 from leastwise.results.classes import Odds
 from leastwise.results.fit import Finding
 from leastwise.solvers.logistic import Estimates, Rows
@@ -79,11 +79,7 @@ def _statistics(data: Dataset, rows: Rows, found: Estimates, tested: bool) -> di
 
 
 def _notes(data: Dataset, kept: Array, firth: bool) -> Iterator[str]:
-    if redundant := [name for name, k in zip(data.design.names, kept[1:], strict=True) if not k]:
-        yield (
-            f"Redundant, and so not estimated: {listing(redundant, most=20)}. "
-            f"Earlier columns determine {'it' if len(redundant) == 1 else 'them'}."
-        )
+    yield from redundancy(data.design, kept[1:])
     if firth:
         yield "Firth's method shrinks the estimates. Their intervals and tests are Wald's."
     if "weights" in data.problem.roles:

@@ -13,10 +13,9 @@ from leastwise.data.encoding import encode, tile_rows
 from leastwise.data.scaling import scaling
 from leastwise.data.selection import tiles
 from leastwise.data.table import Array, Block
-from leastwise.errors import LeastwiseError, unknown, whole_number
+from leastwise.errors import LeastwiseError, real_number, unknown, whole_number
 from leastwise.models.base import Model
 from leastwise.models.fitted import Fit
-from leastwise.models.settings import real_number
 from leastwise.results.maps import Map
 from leastwise.solvers.kohonen import Schedule, nearest, train_batch, train_online
 from leastwise.solvers.lattice import Lattice
@@ -120,9 +119,9 @@ class SelfOrganizingMap(Model):
         if self.epochs is not None:
             whole_number("epochs", self.epochs)
         if self.radius is not None:
-            real_number("radius", self.radius, _LONGEST_SIDE)
+            real_number("radius", self.radius, most=_LONGEST_SIDE)
         if self.rate is not None:
-            real_number("rate", self.rate, 1)
+            real_number("rate", self.rate, most=1)
             if not self.online:
                 raise LeastwiseError("Batch training has no rate. Leave it out, or add --online.")
 

@@ -9,12 +9,11 @@ import numpy as np
 from leastwise.data.dataset import Batch, Dataset
 from leastwise.data.folds import Folds, Places
 from leastwise.data.table import Array
-from leastwise.errors import whole_number
+from leastwise.errors import real_number, whole_number
 from leastwise.models.base import Model
 from leastwise.models.fitted import Fit
 from leastwise.models.forest import Forest, Inputs
 from leastwise.models.scores import require_classes, unseen_chances
-from leastwise.models.settings import real_number
 from leastwise.results.classes import Importance
 from leastwise.solvers.boosting import MOST_ROUNDS, Growth, binned, boost, read_trees
 from leastwise.solvers.lightgbm import Sample, library
@@ -67,7 +66,7 @@ class Trees(Model):
             if getattr(self, name) is not None:
                 whole_number(name, getattr(self, name), least, most)
         if self.rate is not None:
-            real_number("rate", self.rate, 1)
+            real_number("rate", self.rate, most=1)
 
     def check(self, data: Dataset) -> None:
         super().check(data)

@@ -11,12 +11,12 @@ import numpy as np
 from leastwise.data.feed import Window
 from leastwise.data.table import Array
 from leastwise.engine.compiled import kernel
+from leastwise.engine.prefetch import prefetch
 from leastwise.losses import logistic
 from leastwise.solvers import tiles
 from leastwise.solvers.activations import LINEAR, RELU, SIGMOID, TANH, tanh
 from leastwise.solvers.epochs import Standing
 from leastwise.solvers.goal import Goal, of_classes, of_score
-from leastwise.solvers.prefetch import prefetch
 from leastwise.solvers.stepping import ADAM, GRADIENT, LOSS, Pace, State, aligned_zeros, update
 from leastwise.solvers.tiles import LANES, ROWS, multiply
 

@@ -1,11 +1,10 @@
 """The settings of gradient descent. Importing them loads nothing heavy."""
 
-import math
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
-from leastwise.errors import LeastwiseError, unknown, whole_number
+from leastwise.errors import real_number, unknown, whole_number
 
 METHODS = ("plain", "momentum", "adam")
 SCHEDULES = ("constant", "linear", "inverse")
@@ -54,19 +53,10 @@ class Descent:
         for name in ("batch", "epochs", "patience"):
             if getattr(self, name) is not None:
                 whole_number(name, getattr(self, name))
-        in_range("rate", self.rate)
-        in_range("momentum", self.momentum, below=1, zero=True)
-        in_range("tolerance", self.tolerance, below=1, zero=True)
+        if self.rate is not None:
+            real_number("rate", self.rate)
+        for name in ("momentum", "tolerance"):
+            if getattr(self, name) is not None:
+                real_number(name, getattr(self, name), below=1, zero=True)
         if isinstance(self.validation, Real):
-            in_range("The validation share", self.validation, below=1)
-
-
-def in_range(name: str, value: object, below: float = math.inf, zero: bool = False) -> None:
-    """Refuse a setting that is neither None nor a positive number (or `zero`) below a bound."""
-    if value is None:
-        return
-    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
-    if not (0 < number < below or (zero and number == 0)):
-        least = "zero or a positive number" if zero else "a positive number"
-        bound = f" below {below:g}" if below < math.inf else ""
-        raise LeastwiseError(f"{name} must be {least}{bound}, not {value!r}.")
+            real_number("The validation share", self.validation, below=1)

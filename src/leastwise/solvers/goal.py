@@ -10,9 +10,8 @@ from leastwise.data.feed import Feed
 from leastwise.data.scaling import Scaling
 from leastwise.data.table import Array
 from leastwise.engine.compiled import kernel
-from leastwise.errors import LeastwiseError, listing, unknown
+from leastwise.errors import LeastwiseError, listing, real_number, unknown
 from leastwise.losses import choice, logistic, softmax, squared
-from leastwise.solvers.descent import in_range
 
 FOR_NUMBERS = ("squared", "absolute", "huber", "pinball", "squared_log")
 FOR_CLASSES = ("cross_entropy", "squared")
@@ -82,8 +81,9 @@ def loss_name(given: str | None, design: Design) -> str:
 
 def check_parameters(name: str, quantile: float, delta: float | None) -> None:
     """Refuse a parameter that is out of range, or that this loss would ignore."""
-    in_range("quantile", str(quantile) if quantile is None else quantile, below=1)
-    in_range("delta", delta)
+    real_number("quantile", quantile, below=1)
+    if delta is not None:
+        real_number("delta", delta)
     for given, parameter, loss in (
         (quantile != 0.5, "quantile", "pinball"),
         (delta, "delta", "huber"),

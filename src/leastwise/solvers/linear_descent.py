@@ -8,10 +8,10 @@ import numpy as np
 from leastwise.data.feed import Window
 from leastwise.data.table import Array
 from leastwise.engine.compiled import kernel
+from leastwise.engine.prefetch import prefetch
 from leastwise.losses import choice
 from leastwise.solvers.epochs import Means, Standing
 from leastwise.solvers.goal import Goal, of_classes, of_score
-from leastwise.solvers.prefetch import prefetch
 from leastwise.solvers.stepping import ADAM, GRADIENT, LOSS, PLAIN, Pace, State, update
 
 #: Over a cycle, the rates need add up to no more than this over the least curvature. Any more only

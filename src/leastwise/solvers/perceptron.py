@@ -10,9 +10,9 @@ from leastwise.data.scaling import Scaling
 from leastwise.data.table import Array
 from leastwise.engine import progress
 from leastwise.engine.compiled import kernel
+from leastwise.engine.prefetch import prefetch
 from leastwise.engine.threads import stop_if_abandoned
 from leastwise.results.history import History, Stop
-from leastwise.solvers.prefetch import prefetch
 
 #: About this many products make one call of the kernel, so that Ctrl-C acts promptly.
 _CALL = 2**26

@@ -4,9 +4,9 @@ import numpy as np
 
 from leastwise.data.table import Array
 from leastwise.engine.compiled import kernel
+from leastwise.engine.prefetch import hint
 from leastwise.losses import logistic
 from leastwise.losses.elementary import exp, log1p, select
-from leastwise.summaries.narrow import _prefetch
 
 #: Rows that stay in the first cache between their two uses.
 _RUN = 32
@@ -42,7 +42,7 @@ def binary_sweep(
             gradient[0] += pull
             ahead = address + min(row + _RUN, len(dense) - 1) * stride
             for byte in range(0, stride, 64):
-                _prefetch(ahead + byte)
+                hint(ahead + byte)
             for j in range(len(shift)):
                 rest[j] += pull * (values[j] - shift[j])
     return gradient

@@ -15,6 +15,7 @@ from numba.extending import intrinsic
 
 from leastwise.data.table import Array
 from leastwise.engine.compiled import kernel
+from leastwise.engine.prefetch import hint
 
 #: A block of 4 x 3 vectors of sums, with the 3 + 1 that feed it, fills 16 registers.
 _LANES = 8 if binding.get_host_cpu_features().get("avx512f") else 4
@@ -63,18 +64,6 @@ def _add_block(context: Any, sums: Any, z: Any, rows: Any, top: Any, left: Any) 
     return types.void(sums, z, types.intp, types.intp, types.intp), emit
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _prefetch(context: Any, address: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        word = ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        pointer = builder.inttoptr(arguments[0], cgutils.voidptr_t)
-        builder.call(function, [pointer, word(0), word(2), word(1)])
-
-    return types.void(types.intp), emit
-
-
 @kernel()
 def sweep(
     columns: Array,
@@ -120,7 +109,7 @@ def sweep(
                     _add_block(sums, z, rows, top, left)
                     for _ in range(min(1 + 1024 // (size * size // 3), last - ahead)):
                         for byte in range(0, stride + 63, 64):
-                            _prefetch(address + order[ahead] * stride + byte)
+                            hint(address + order[ahead] * stride + byte)
                         ahead += 1
         for top in range(size):
             for left in range(top, size):

@@ -23,7 +23,7 @@ from leastwise.errors import LeastwiseError
 MAX_COLUMNS = 8_000
 _SPARSE_TILE = 2**16
 #: Up to this many columns the compiled sweep beats BLAS.
-_NARROW = 128
+NARROW = 128
 
 
 class Products(NamedTuple):
@@ -92,7 +92,7 @@ def augmented_precisely(batch: Batch, shift: Array) -> Doubled:
 def cross_products(batch: Batch, shift: Array, rotation: Array | None = None) -> Array:
     """The matrix for one batch; with a rotation, that of `Z @ rotation`."""
     design = batch.design
-    as_they_lie = design.width > _NARROW and not batch.scope.weights and rotation is None
+    as_they_lie = design.width > NARROW and not batch.scope.weights and rotation is None
     view = as_they_lie and not shift[: design.width].any() and in_place(design, batch.block)
     if isinstance(view, np.ndarray):
         return _bordered(view, batch, shift[design.width :])
@@ -140,7 +140,7 @@ def run_products(
 def _swept(batch: Batch, lengths: Sequence[int], shift: Array, totals: Array) -> bool:
     """Fill the totals by the compiled sweep, if the columns lie in one narrow array."""
     design, (source, rows) = batch.design, origin(batch.block)
-    view = source.side_by_side(design.plain) if design.plain and design.width <= _NARROW else None
+    view = source.side_by_side(design.plain) if design.plain and design.width <= NARROW else None
     if view is None or not view.flags.c_contiguous or view.dtype not in KERNEL_DTYPES:
         return False
     from leastwise.summaries.narrow import sweep

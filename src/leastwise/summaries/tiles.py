@@ -15,7 +15,7 @@ from leastwise.data.encoding import in_place, indicators, shifted, tile_rows
 from leastwise.data.subsets import PerRow
 from leastwise.data.table import Array, read_only
 from leastwise.engine.loop import merge
-from leastwise.summaries.products import _NARROW
+from leastwise.summaries.products import NARROW
 
 Summary = TypeVar("Summary")
 #: A table of one part is encoded only once, if it comes to no more values than this: 64 MB.
@@ -64,7 +64,7 @@ class Tile(NamedTuple):
     @property
     def swept(self) -> bool:
         """Whether `products` takes one compiled sweep."""
-        narrow = self.sparse is None and self.dense.shape[1] <= _NARROW
+        narrow = self.sparse is None and self.dense.shape[1] <= NARROW
         return self.large and narrow and self.dense.flags.c_contiguous
 
     def products(self, curvature: Array | None = None) -> Array:

@@ -61,11 +61,11 @@ class Table:
 
     def to_csv(self) -> str:
         """An undefined number is an empty cell. Text that would run as a formula follows a '."""
-        from leastwise.data.writing import _inert
+        from leastwise.data.writing import inert
 
         writer = csv.writer(text := io.StringIO(), lineterminator="\n")
         for row in [self.columns, *zip(*self._with_nulls().values(), strict=True)]:
-            writer.writerow(_inert(layout.plain(x)) if isinstance(x, str) else x for x in row)
+            writer.writerow(inert(layout.plain(x)) if isinstance(x, str) else x for x in row)
         return text.getvalue()
 
     def to_markdown(self) -> str:

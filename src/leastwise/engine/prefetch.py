@@ -9,8 +9,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
-
-from leastwise.data.table import Array
+from numpy.typing import NDArray
 
 #: How many rows ahead to ask.
 _AHEAD = 8
@@ -26,12 +25,13 @@ def _emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return context.get_dummy_value()
 
 
-_hint = intrinsic(lambda context, address: (types.void(types.intp), _emit))
+#: In a kernel: start loading the line of memory at an address.
+hint = intrinsic(lambda context, address: (types.void(types.intp), _emit))
 
 
-def prefetch(values: Array, order: Array, position: int) -> None:
+def prefetch(values: NDArray[Any], order: NDArray[Any], position: int) -> None:
     """In a kernel: start loading the row of a matrix that comes a little after `position`."""
     size = values.strides[0]
     start = np.intp(values.ctypes.data) + size * order[min(position + _AHEAD, len(order) - 1)]
     for offset in range(0, min(size, 32 * _LINE), _LINE):
-        _hint(start + offset)
+        hint(start + offset)

@@ -49,6 +49,7 @@ def test_names_stay_text_in_markdown(names):
     assert [[(part.type, part.content) for part in cell] for cell in cells] == [
         [("text", plain(text))] for text in texts
     ]
+    assert "| town[Ely] |" in Table({"term": ["town[Ely]"]}).to_markdown()
 
 
 def test_names_stay_text_in_latex(names):

@@ -21,7 +21,7 @@ from leastwise.solvers.least_squares import Solution
 from leastwise.summaries.picks import Highest
 from leastwise.validation.training import Restored
 
-_MOST_ROWS, _MOST_VALUES = 20_000, 1_000_000
+_MOST_ROWS, _MOST_VALUES = 20_000, 300_000
 #: The Cook's distance from which one row is held to move a fit.
 _NOTICEABLE = 0.5
 

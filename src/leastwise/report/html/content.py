@@ -70,8 +70,8 @@ def _notes(notes: Iterable[str]) -> Section:
 
 
 def _findings(findings: Iterable[Finding]) -> Section:
-    rest = (finding for finding in findings if not finding.serious)
-    return Section("Findings", points=[(f.check.replace("_", " "), f.message) for f in rest])
+    rest = [(f.check.replace("_", " ").capitalize(), f.message) for f in findings if not f.serious]
+    return Section("Findings", points=rest)
 
 
 def _opening(kind: str, fit: FitReport, findings: Iterable[Finding]) -> Page:

@@ -14,7 +14,7 @@ from leastwise.report.text import layout
 from leastwise.report.text.fit import p_value
 
 # An underscore within a word means nothing to Markdown, and names are full of them.
-_MARKDOWN = re.compile(r"[\\`*\[\]<>|$~&!@^]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.")
+_MARKDOWN = re.compile(r"[\\`*<>|$~&!@^]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.")
 _LATEX = str.maketrans(
     {c: "\\" + c for c in "&%$#_{}"}
     # After the end of a row, these would be read as its options.
@@ -70,7 +70,7 @@ class Table:
 
     def to_markdown(self) -> str:
         head, rows, right = self.cells()
-        cells = [[_MARKDOWN.sub(r"\\\g<0>", cell) for cell in row] for row in [head, *rows]]
+        cells = [list(map(_markdown, row)) for row in [head, *rows]]
         widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
         shapes = [f"{'>' if r else '<'}{width}" for r, width in zip(right, widths, strict=True)]
         lines = [list(map(format, row, shapes)) for row in cells]
@@ -127,6 +127,11 @@ def _cell(column: str, value: Any) -> str:
         return p_value(value)
     whole = math.isfinite(value) and value == round(value) and abs(value) < 1e9
     return f"{value + 0:,.0f}" if whole else layout.number(value)
+
+
+def _markdown(cell: str) -> str:
+    # Behind a backslash, a bracket opens mathematics in notebooks. So only links are broken up.
+    return _MARKDOWN.sub(r"\\\g<0>", cell).replace("](", "]&#40;").replace("][", "]&#91;")
 
 
 def _latex(cell: str, numeric: bool) -> str:

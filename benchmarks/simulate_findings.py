@@ -6,14 +6,15 @@ from collections import Counter
 import numpy as np
 
 import leastwise as lw
+from leastwise.diagnosis.challenging import Challenge
 
 
 class Problem:
     """A linear or logistic problem whose rows, columns, correlation, units and noise all vary."""
 
-    def __init__(self, random, classes=False, most_rows=5000):
+    def __init__(self, random, classes=False):
         self.random, self.classes = random, classes
-        self.rows = rows = round(np.exp(random.uniform(np.log(80), np.log(most_rows))))
+        self.rows = rows = round(np.exp(random.uniform(np.log(80), np.log(5000))))
         count = random.integers(2, min(30, rows // (20 if classes else 8)) + 1)
         rho, apart = random.choice([0, 0.3, 0.6, 0.9]), np.subtract.outer(*[range(count)] * 2)
         correlation = rho ** (np.abs(apart) if random.random() < 0.5 else apart != 0)
@@ -116,9 +117,9 @@ FAULTS = [
 ]
 
 
-def checks(seed, classes=False, fault=None, most_rows=5000):
+def checks(seed, classes=False, fault=None):
     """One problem's rows, and the checks that report on it."""
-    problem = Problem(np.random.default_rng(seed), classes, most_rows)
+    problem = Problem(np.random.default_rng(seed), classes)
     if fault:
         fault(problem)
     return problem.rows, {finding.check for finding in lw.diagnose(problem.table(), "y").findings}
@@ -134,7 +135,10 @@ def main():
     parser.add_argument("--faulty", type=int, default=30, help="problems with each fault")
     parser.add_argument("--seed", type=int, default=10_000)
     parser.add_argument("--only", nargs="*", help="numbers, classes or some checks")
+    parser.add_argument("--no-challengers", action="store_true", help="much faster")
     given = parser.parse_args()
+    if given.no_challengers:
+        Challenge.run = lambda *_, **__: None
     for kind in ("numbers", "classes"):
         if given.only is None or kind in given.only:
             seeds = range(given.seed, given.seed + given.sound)

@@ -48,7 +48,7 @@ def faults():
         "nonlinearity": ({"y": y + 0.4 * b * b}, ("b",)),
         "influence": ({"a": np.where(first, 8, a), "y": np.where(first, 2.5, y)}, ()),
         "unequal_variance": ({"y": a + noise * np.exp(data["c"] / 2)}, ("c",)),
-        "heavy_tails": ({"y": a + noise * np.exp(spare / 2)}, ()),
+        "heavy_tails": ({"y": a + noise * np.where(spare > 1.7, 6, 1)}, ()),
         "collinearity": ({"twin": a + spare / 20}, ("a", "twin")),
     }
     return {name: (data | changed, columns) for name, (changed, columns) in changes.items()}
@@ -77,6 +77,18 @@ def test_sound_problems_seldom_get_a_finding(classes, quick):
         data = sound(80 + 10 * seed, seed)[0]
         alarms += bool(findings(data | {"y": data["y"] > 0} if classes else data))
     assert alarms <= 2
+
+
+def test_tails_that_do_no_harm_are_no_finding(quick):
+    data = sound(3_000)[0]
+    assert not findings(data | {"y": data["a"] + np.random.default_rng(1).laplace(size=3_000)})
+
+
+def test_the_two_ends_of_a_spread_have_different_names(quick):
+    data, noise, _ = sound(2_000)
+    spread = np.where(data["c"] > 0.85, 0.3, np.where(data["c"] > 0.25, 3, 1))
+    message = findings(data | {"y": data["a"] + noise * spread})["unequal_variance"].message
+    assert "for fairly high c as for high c" in message
 
 
 def test_a_drift_of_two_percent_in_a_million_residuals_is_no_finding(quick):

@@ -60,7 +60,7 @@ def whole_number(name: str, value: object, least: int = 1, most: float = float("
 def real_number(
     name: str, value: object, *, most: float = 1e300, below: float | None = None, zero: bool = False
 ) -> None:
-    """Refuse a setting that is not a positive number (or `zero`) up to `most`, or `below` a bound."""
+    """Refuse what is not a positive number (or `zero`) up to `most`, or `below` a bound."""
     real = hasattr(value, "__float__") and not isinstance(value, bool | str)
     number = float(value) if real else -1.0  # type: ignore[arg-type]
     if not (0 < number <= most or (zero and number == 0)) or (below and number >= below):

@@ -126,7 +126,7 @@ class Challenge:
 
     def _search(self, room: float) -> tuple[Challenger, Attempt] | None:
         """The plain linear model, with the terms that a search inside each fold adds to it."""
-        data, action = self.sample.data, "named curves, categories and products"
+        data, action = self.sample.data, "a search for curves and products"
         if (len(data.design.columns) if data.form.degree > 1 else data.design.width) >= 0.9 * room:
             self.notes.append("There are too few rows to look for curves or products.")
             return None
@@ -135,8 +135,7 @@ class Challenge:
         if not found or not (tried := found.attempt):
             return None
         found = found._replace(attempt=None)
-        # Naming the terms takes one more search, on all rows.
-        if not self.sample.partial or self._gains(found, self.own):
+        if self._gains(found, self.own):
             design, named = tried.whole.design, None
             if added := candidates.described(tried.data.design, design):
                 text = formula_text(design.targets[0], design.terms, design.intercept)

@@ -36,8 +36,8 @@ def budget_sentences(diagnosis: Diagnosis) -> Iterator[str]:
     shares = f"{budget.bias:.0%} bias, {budget.variance:.0%} variance"
     yield f"Of the {loss}: {shares}, at most {budget.noise:.0%} noise."
     twice, tenfold = (1 - forecast.share for forecast in diagnosis.more_rows)
-    if tenfold < 0.005:
-        yield "Ten times the rows would lower it by less than 1%."
+    if tenfold < 0.02:
+        yield f"Ten times the rows would lower it by less than {1 if tenfold < 0.01 else 2}%."
     else:
         yield f"Twice the rows would lower it by {twice:.0%}, and ten times by {tenfold:.0%}."
 

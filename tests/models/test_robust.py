@@ -154,6 +154,13 @@ def test_an_exact_fit_has_no_invented_test():
     assert np.isnan([fit.f_statistic, *fit.influence().studentised]).all()
 
 
+@pytest.mark.parametrize("levels", [3, 60])
+def test_a_clusters_own_mean_has_no_invented_test(levels):
+    fit = lw.fit(table(levels=levels), "y ~ kind", errors="clustered", group="kind")
+    assert np.isnan([*(c.p_value for c in fit.coefficients), fit.f_statistic]).all()
+    assert any("standard errors are undefined" in note for note in fit.notes)
+
+
 def test_too_few_clusters_leave_f_undefined():
     fit = lw.fit(table(), FORMULA, errors="clustered", group=np.arange(600) % 4)
     assert np.isnan(fit.f_statistic)

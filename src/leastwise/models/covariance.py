@@ -27,10 +27,15 @@ class Covariance:
     middles: tuple[Array, ...] = ()
 
     def errors(self, rows: Array, target: int) -> Array:
-        """The standard errors of the estimates that have these rows of the root."""
-        weighted = rows @ self.middles[target] if self.middles else rows * self.variances[target]
-        found: Array = np.sqrt(np.abs(np.vecdot(weighted, rows)))
-        return found
+        """The standard errors of the estimates that have these rows of the root.
+
+        Where the scores cancel, as for the mean of a single cluster, only rounding remains: NaN.
+        """
+        variances: Array = np.vecdot(rows, rows) * self.variances[target]
+        if self.middles:
+            robust = np.vecdot(rows @ self.middles[target], rows)
+            variances = np.where(robust < 1e-10 * variances, np.nan, robust)
+        return np.sqrt(variances)
 
     def test_of(self, terms: str, places: Array, estimates: Array, target: int) -> FTest:
         """Wald's test that the slopes at some places are all 0."""

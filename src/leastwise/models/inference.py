@@ -62,6 +62,11 @@ def infer(data: Dataset, solution: Solution, estimated: Estimated, target: int) 
         statistics["correlation"] = math.copysign(math.sqrt(statistics["r2"]), estimates[1])
     tests = tuple(_whole_terms(design, solution, covariance, target))
     notes = [*estimated.notes, *_notes(design, solution, statistics["residual_sd"])]
+    if covariance.middles and np.isnan(errors[kept]).any():
+        notes.append(
+            "Some standard errors are undefined: the residuals that would measure them cancel, as "
+            "they do when the clusters' own means are fitted."
+        )
     statistic = [statistics.get("f_statistic", 0), *(test.statistic for test in tests)]
     if statistics["residual_sd"] and any(map(math.isnan, statistic)):
         notes.append(

@@ -84,17 +84,19 @@ def test_every_source_gives_the_same_figures_here_and_on_a_cluster(
     source = lazy if name == "dask" else files / name
     remote = lw.read(source, client=client)
     assert len(remote.parts) > 3
+    fit, rows = lw.fit(frame, "y"), lw.out_of_fold(frame, "y", **USE)
     for table in lw.read(source), remote:
-        assert_same(lw.fit(table, "y"), lw.fit(frame, "y"))
-        folds = [lw.out_of_fold(rows, "y", **USE)["fold"] for rows in (table, frame)]
-        np.testing.assert_array_equal(*folds)
-        assert_same(lw.cross_validate(table, "y"), lw.cross_validate(frame, "y"))
+        assert_same(lw.fit(table, "y"), fit)
+        found = lw.out_of_fold(table, "y", **USE)
+        np.testing.assert_array_equal(found["fold"], rows["fold"])
+        np.testing.assert_allclose(found["predicted"], rows["predicted"], rtol=1e-10, atol=1e-12)
 
 
 JOBS = {
     "robust": lambda **on: lw.fit(target="y", errors="robust", weights="w", **on),
     "precise": lambda **on: lw.fit(target="y", model=lw.Linear(degree=3), **on),
     "summary": lambda **on: lw.summarise(target="y", **on).fit(),
+    "folds": lambda **on: lw.cross_validate(target="y", **on),
     "ridge": lambda **on: lw.complexity_curve(target="y", model="ridge", values=5, **on),
     "lasso": lambda **on: lw.fit(target="y", model="lasso", **on),
     "learning": lambda **on: lw.learning_curve(target="y", sizes=3, **on),
@@ -137,7 +139,7 @@ def test_dask_arrays_and_series(frame, lazy, client):
 
 
 def test_only_summaries_travel(files, client, monkeypatch, tmp_path):
-    """What is sent for a pass is as small for 100 times the rows, and so is what comes back."""
+    """A job for 70,000 rows takes less than a byte for every three."""
     sizes, packed = [], cluster._packed
     monkeypatch.setattr(
         cluster, "_packed", lambda job: sizes.append(len(packed(job))) or packed(job)
@@ -145,9 +147,9 @@ def test_only_summaries_travel(files, client, monkeypatch, tmp_path):
     random = np.random.default_rng(0)
     table = pd.DataFrame(random.normal(size=(300_000, 3)), columns=list("aby"))
     table.assign(won=table.y > 0).to_parquet(tmp_path / "long.parquet", row_group_size=70_000)
-    for target, model in ("y", "ridge"), ("won", "logistic"):
-        options = {"model": model, "use": ["a", "b"], "folds": 2, "client": client}
-        lw.cross_validate(tmp_path / "long.parquet", target, **options)
+    options = {"data": tmp_path / "long.parquet", "use": ["a", "b"], "client": client}
+    lw.cross_validate(target="y", model="ridge", folds=2, **options)
+    lw.fit(target="won", **options)
     assert len(sizes) > 20
     assert max(sizes) < 20_000
 

@@ -25,7 +25,11 @@ class _Bars:
             done += amount
             if (seconds := time.monotonic() - started) > _PATIENCE:
                 self.live = self.live or _started()
-                pace = f"{done:,.0f} {unit}, {done / seconds:,.{0 if done > 9 * seconds else 1}f}/s"
+                pace = (
+                    _pace(done / 1e6, "MB", seconds)
+                    if unit == "bytes"
+                    else _pace(done, unit, seconds)
+                )
                 bar = self.live.add_task(doing, total=total, pace=pace) if bar is None else bar
                 self.live.update(bar, completed=done, pace=pace)
 
@@ -37,6 +41,10 @@ class _Bars:
                 if not self.live.tasks:
                     self.live.stop()
                     self.live = None
+
+
+def _pace(done: float, unit: str, seconds: float) -> str:
+    return f"{done:,.0f} {unit}, {done / seconds:,.{0 if done > 9 * seconds else 1}f}/s"
 
 
 def _started() -> Any:

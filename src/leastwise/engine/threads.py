@@ -118,7 +118,8 @@ def map_in_order(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iter
     stop_if_abandoned()
     threads = 1 if len(first) < 2 or in_pool() else thread_count()
     if threads == 1:
-        yield from map(work, chain(first, remaining))
+        with serial_blas() if first[1:] else nullcontext():
+            yield from map(work, chain(first, remaining))
         return
     pool = _pool(threads)
     pending: deque[Future[Outcome]] = deque()

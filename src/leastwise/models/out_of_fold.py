@@ -1,13 +1,16 @@
 """Each row's prediction from the model that was trained without it."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
 
+from leastwise.data.dataset import UsedPart
 from leastwise.data.problem import Choices
 from leastwise.data.selection import joined, positions
 from leastwise.data.table import Array, Labels, Values
+from leastwise.engine.loop import each
 from leastwise.errors import LeastwiseError
 from leastwise.models.validating import Study, study
 from leastwise.validation.held_out import hold_out
@@ -38,23 +41,20 @@ def out_of_fold_parts(s: Study) -> Iterator[dict[str, Values]]:
     design, rounds = s.data.design, s.plan.rounds
     if len(design.targets) > 1:
         raise LeastwiseError("Out-of-fold predictions are written for one target at a time.")
-    for at, predict in enumerate(hold_out(s.model, s.data, s.plan).rounds):
-        for batch in s.data.batches():
-            (predicted,), held = predict(batch)
-            kept = slice(None) if held is None else held
-            where, actual, predicted = positions(batch.block), batch.actual[kept], predicted[kept]
-            cells = (
-                rounds[at].cell_of(batch) + sum(r.count for r in rounds[:at]) if rounds else where
-            )
-            columns: dict[str, Values] = {"row": where[kept], "fold": cells[kept]}
-            if design.classes:
-                columns["actual"] = Labels(actual, design.classes)
-                columns["predicted"] = Labels(predicted.argmax(axis=1), design.classes)
-                chances = zip(design.classes, predicted.T, strict=True)
-                yield columns | {f"probability_{name}": chance for name, chance in chances}
-            else:
-                yield columns | {
-                    "actual": actual,
-                    "predicted": predicted,
-                    "residual": actual - predicted,
-                }
+    scope, routers = s.data.scope, hold_out(s.model, s.data, s.plan).rounds
+
+    def of_part(at: int, part: UsedPart) -> dict[str, Values]:
+        (predicted,), held = routers[at](batch := part.batch(design, scope))
+        kept = slice(None) if held is None else held
+        where, actual, predicted = positions(batch.block), batch.actual[kept], predicted[kept]
+        cells = rounds[at].cell_of(batch) + sum(r.count for r in rounds[:at]) if rounds else where
+        columns: dict[str, Values] = {"row": where[kept], "fold": cells[kept]}
+        if design.classes:
+            columns["actual"] = Labels(actual, design.classes)
+            columns["predicted"] = Labels(predicted.argmax(axis=1), design.classes)
+            chances = zip(design.classes, predicted.T, strict=True)
+            return columns | {f"probability_{name}": chance for name, chance in chances}
+        return columns | {"actual": actual, "predicted": predicted, "residual": actual - predicted}
+
+    for at in range(len(routers)):
+        yield from each(s.data.parts, partial(of_part, at), "Predicting")

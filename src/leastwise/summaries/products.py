@@ -130,6 +130,8 @@ def run_products(
                 coded = ones[rows]
                 blocks = dense.T @ dense, coded.T @ dense, (coded.T @ coded).toarray()
                 totals[run] += _assembled(design, *blocks)
+            elif size * size < 500 and dense.flags.forc:  # where `@` would hold the GIL
+                totals[run] += np.dot(dense.T, dense)
             elif start + rows.start == ends[run] - lengths[run]:
                 np.matmul(dense.T, dense, out=totals[run])
             else:

@@ -14,10 +14,10 @@ from leastwise.data.arrow import Arrow
 from leastwise.data.files.chunks import Cells, from_arrow
 from leastwise.data.files.columnar import rows_per_run
 from leastwise.data.files.sources import Source
-from leastwise.data.stores import explained
+from leastwise.data.stores import explained, on_worker
 from leastwise.data.table import Column
 from leastwise.engine.places import Place, parts_per_task
-from leastwise.engine.threads import thread_count
+from leastwise.engine.threads import in_pool, thread_count
 from leastwise.errors import LeastwiseError, unknown
 
 if TYPE_CHECKING:
@@ -48,6 +48,13 @@ def _reader(source: Source, file: Any) -> Any:
     )
 
 
+def _readers() -> int:
+    """How many row groups may be part read. The pool's threads read one or two between them."""
+    if not in_pool():
+        return 1
+    return thread_count() if on_worker() else 2 + thread_count() // 4
+
+
 class _Cursor:
     """A large row group can only be read from its start, so its parts share one reader."""
 
@@ -64,7 +71,7 @@ class _Cursor:
         key = run.source, run.groups, tuple(names)
         with cls._guard:
             cursor = cls._open[key] = cls._open.pop(key) if key in cls._open else cls()
-            if len(cls._open) > 2 + thread_count():
+            while len(cls._open) > _readers():
                 cls._open.popitem(last=False)
         return cursor._take(run, names)
 
@@ -73,12 +80,16 @@ class _Cursor:
         with self._lock:
             if wanted not in self._early and (self._batches is None or wanted < self._next):
                 reader = _reader(run.source, run.source.handle())
-                self._batches, self._next = reader.iter_batches(run.step, run.groups, names), 0
+                # Only one of our threads reads at a time, so Arrow's help. A worker has its core.
+                self._batches = reader.iter_batches(run.step, run.groups, names, not on_worker())
+                self._next = 0
             batches, self._batches = self._batches, None  # a reader that fails is not kept
+            # After a short step, another of the pool's threads is about to ask for what is passed.
+            racing = in_pool() and wanted - self._next < thread_count()
             while wanted not in self._early:
                 assert batches
                 self._early[self._next] = next(batches, None)
-                self._early.pop(self._next - 2 * thread_count() - 1, None)
+                self._early.pop(self._next - (thread_count() if racing else 1), None)
                 self._next += 1
             if self._next * run.step < _metadata(run.source).row_group(run.groups[0]).num_rows:
                 self._batches = batches

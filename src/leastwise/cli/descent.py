@@ -78,6 +78,6 @@ class DescentFlags:
     ] = None
     restarts: Annotated[int | None, _network("Train this often, and keep the best.")] = None
     scale: Annotated[
-        bool | None, _network("Whether an autoencoder gives each column the same weight.")
+        bool | None, _network("Whether a penalty, autoencoder or map sees standardised columns.")
     ] = None
     unusual: Annotated[int | None, _network("How many of the most unusual rows to list.")] = None

@@ -51,10 +51,10 @@ def columns_table(values: Mapping[str, Any], columns: Mapping[str, Column], name
     return Table(name, columns, parts)
 
 
-def sparse_table(matrix: Any) -> Table:
+def sparse_table(matrix: Any, names: Sequence[str] | None = None) -> Table:
     """A SciPy sparse matrix, of which one part at a time is made dense."""
     matrix = matrix.reshape(-1, 1).tocsr() if matrix.ndim == 1 else matrix.tocsr()
-    names = default_names(matrix.shape[1])
+    names = default_names(matrix.shape[1]) if names is None else names
     positions = {column: position for position, column in enumerate(names)}
     step = max(64, 2**22 // max(1, len(names)))
     parts = [

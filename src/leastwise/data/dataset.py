@@ -22,11 +22,15 @@ Summary = TypeVar("Summary")
 
 
 class Form(NamedTuple):
-    """What a model asks of its design. `centred` is for penalised powers and products."""
+    """What a model asks of its design. `centred` is for penalised powers and products.
+
+    A penalty acts on standardised coefficients if they are `scaled`, and else on raw ones.
+    """
 
     degree: int = 1
     intercept: bool = True
     centred: bool = False
+    scaled: bool = True
 
 
 class Batch:

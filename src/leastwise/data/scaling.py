@@ -25,6 +25,14 @@ class Scaling(NamedTuple):
     target_scale: Array
     weight: float
 
+    def under_raw(self, penalty: float) -> tuple["Scaling", Array]:
+        """Scales for descent under a penalty on raw weights, and that penalty on the scaled ones.
+
+        It grows without bound as a column shrinks, so it counts as variance, and steps stay stable.
+        """
+        scale = np.sqrt(self.scale**2 + penalty)
+        return self._replace(scale=scale), penalty / scale**2
+
 
 class Sums(NamedTuple):
     """Weighted sums of the columns and targets less a shift, and of their squares."""

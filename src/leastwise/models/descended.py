@@ -134,7 +134,7 @@ class Descended(Model):
         else:
             names = term_names(design)
             coefficients = tuple(map(Coefficient, names, estimates[0, -len(names) :].tolist()))
-            if design.width == 1 and design.intercept and space.kept[0]:
+            if design.width == 1 and design.intercept and space.kept[0] and self.form.scaled:
                 details["path"] = _path(space, run)
         errors = _known_errors(space, run, history)
         return self.report(
@@ -164,12 +164,15 @@ class _Space:
             scaling(self.data, None if held else sums),
             Feed(self.data, hold=hold),
         )
+        penalties = np.full(data.design.width, penalty)
+        if not data.form.scaled:
+            self.scales, penalties = self.scales.under_raw(penalty)
         # The curvature of the log loss starts at 1/4, and that of the squared loss is 2.
-        found = conditioning(self.feed, self.scales, penalty * (8 if data.design.classes else 1))
+        found = conditioning(self.feed, self.scales, penalties * (8 if data.design.classes else 1))
         self.kept, self.basis = found.kept, None
         self.centre, self.inverse = self.scales.centre, found.kept / self.scales.scale
         self.bounds, self.whitener = (found.largest, found.smallest), found.whitener
-        self.decay = np.full(len(self.inverse), 2 * penalty)
+        self.decay = 2 * penalties
         if found.severe and found.whitener is not None and solver.rate is None:
             self.basis = found.whitener * self.inverse[:, None]
             del self.feed
@@ -180,7 +183,7 @@ class _Space:
                 np.ones(width),
                 np.eye(width),
             )
-            self.bounds, self.decay = (1.0, 1.0), 2 * penalty * (found.whitener**2).sum(axis=0)
+            self.bounds, self.decay = (1.0, 1.0), self.decay @ found.whitener**2
         self.validation = Feed(held, self.feed.encode, hold) if held else None
 
     def descend(self, solver: Descent, loss: str, quantile: float, delta: float | None) -> Run:

@@ -107,8 +107,12 @@ class Layered(Model):
         goal: Goal,
         sizes: Sequence[int],
         activations: Sequence[str],
+        penalties: Sequence[float | Array] = (),
     ) -> tuple[Layers, Run, tuple[float, ...]]:
-        """The best of the restarts, and where there are several, the loss of each."""
+        """The best of the restarts, and where there are several, the loss of each.
+
+        Any `penalties` stand in for the model's own, layer by layer.
+        """
         from leastwise.solvers.backpropagation import NetworkObjective
 
         if (count := sum((1 + a) * b for a, b in pairwise(sizes))) > MAX_WEIGHTS:
@@ -124,6 +128,8 @@ class Layered(Model):
         def attempt(number: int) -> tuple[float, Run]:
             random = np.random.default_rng([feed.data.problem.seed, _STREAM, number])
             state = objective.start(random, self.penalty)
+            for layer, penalty in zip(objective.layers(state.decay), penalties, strict=False):
+                layer[1:] = 2 * penalty
             run = Run(self.solver, objective, state, feed, scales.weight, held).descend(number)
             return run.final_loss() * goal.loss_unit if self.restarts > 1 else 0.0, run
 

@@ -29,8 +29,9 @@ class Logistic(Model):
     """Logistic regression, or softmax regression for more than two classes.
 
     It minimises the mean log loss plus `penalty` (l1_ratio Σ|b| + (1 - l1_ratio) Σb²), over the
-    standardised slopes b. A penalty of None or "cv" is chosen by cross-validation. With no penalty
-    the fit has standard errors, and `firth` keeps it finite where two classes are separated.
+    standardised slopes b, or without `scale` the raw ones. A penalty of None or "cv" is chosen by
+    cross-validation. With no penalty the fit has standard errors, and `firth` keeps it finite where
+    two classes are separated.
 
     >>> import leastwise as lw
     >>> slope = lw.fit([0] * 4 + [1] * 4, [0, 0, 0, 1, 0, 1, 1, 1]).coefficients[1]
@@ -48,6 +49,7 @@ class Logistic(Model):
     firth: bool = False
     loss: str = "log"
     solver: Any = None
+    scale: bool = True
 
     def __post_init__(self) -> None:
         whole_number("degree", self.degree, 1, MAX_DEGREE)
@@ -62,7 +64,12 @@ class Logistic(Model):
 
     @property
     def form(self) -> Form:
-        return Form(self.degree, self.intercept, centred=self.penalty != 0)
+        return Form(
+            self.degree,
+            self.intercept,
+            centred=self.penalty != 0,
+            scaled=self.scale or self.penalty == 0,
+        )
 
     @property
     def descends(self) -> bool:

@@ -38,7 +38,8 @@ class Network(Layered):
 
     Each of the `hidden` layers gives `activation(x @ W + b)`: relu, tanh, sigmoid or linear.
     It minimises the mean `loss` on standardised targets plus `penalty * sum(W²)`, which is weight
-    decay. Of several `restarts` from other random weights, the one with the least loss is kept.
+    decay. Without `scale`, the loss and W are those of the columns and targets in their own units.
+    Of several `restarts` from other random weights, the one with the least loss is kept.
 
     >>> import leastwise as lw
     >>> either = [[0, 0], [0, 1], [1, 0], [1, 1]]
@@ -53,6 +54,7 @@ class Network(Layered):
     loss: str | None = field(default=None, kw_only=True)
     quantile: float = field(default=0.5, kw_only=True)
     delta: float | None = field(default=None, kw_only=True)
+    scale: bool = field(default=True, kw_only=True)
 
     def check(self, data: Dataset) -> None:
         super().check(data)
@@ -62,10 +64,20 @@ class Network(Layered):
     def _trained(self, data: Dataset) -> tuple[Propagated, Run, tuple[float, ...]]:
         rows, design = split(data, self.solver), data.design
         scales = scaling(rows[0])
+        if not self.scale and not design.classes:
+            common = np.sqrt(np.mean(scales.target_scale**2))
+            scales = scales._replace(target_scale=np.full(len(design.targets), common))
         goal = goal_of(loss_name(self.loss, design), rows[0], scales, self.quantile, self.delta)
+        penalties: list[float | Array] = []
+        if not self.scale:
+            # Descent still moves in standardised units, to which the penalty is converted.
+            each = [self.penalty / goal.loss_unit_of_each] * (len(self.hidden) + 1)
+            each[-1] *= goal.unit[0] ** 2
+            scales, first = scales.under_raw(each[0])
+            penalties = [first[:, None], *each[1:]]
         sizes = design.width, *self.hidden, goal.scores
         activations = *[self.activation] * len(self.hidden), "linear"
-        layers, run, losses = self._descend(rows, scales, goal, sizes, activations)
+        layers, run, losses = self._descend(rows, scales, goal, sizes, activations, penalties)
         predictor = Propagated(design, scales.centre, scales.scale, layers, goal.centre, goal.unit)
         return predictor, run, losses
 

@@ -1,7 +1,8 @@
 """Ridge, the lasso and the elastic net.
 
 All three minimise `MSE / var(y) + penalty * (l1_ratio * sum|b| + (1 - l1_ratio) * sum(b²))`, where
-b is a coefficient times its column's standard deviation, over the target's.
+b is a coefficient times its column's standard deviation, over the target's. Without `scale`, every
+standard deviation counts as 1, so that the penalty acts on the coefficients in their own units.
 """
 
 import math
@@ -12,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from leastwise.data.dataset import Form
 from leastwise.data.table import Array
 from leastwise.errors import LeastwiseError
 from leastwise.models.tuned import Tuned
@@ -41,6 +43,7 @@ class _Penalised(Tuned):
     against = "penalty"
 
     penalty: float | None = None
+    scale: bool = field(default=True, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -50,13 +53,18 @@ class _Penalised(Tuned):
             object.__setattr__(self, "penalty", float(self.penalty))
 
     @property
+    def form(self) -> Form:
+        return super().form._replace(scaled=self.scale)
+
+    @property
     @abstractmethod
     def _l1_ratio(self) -> float: ...
 
     def grid(self, whole: Standard, rows: int, count: int | None = None) -> Array:
         if self._l1_ratio == 0:
             # No eigenvalue of a correlation matrix exceeds its size, so the first leaves under 1%.
-            return _falling(100 * whole.design.width, 1e-4, 1e-12, count or 50)
+            sizes = whole.factors[: whole.design.width] ** -2
+            return _falling(100 * sizes.sum(), 1e-4 * sizes.min(), 1e-12 * sizes.min(), count or 50)
         # The margin keeps rounding from letting a column in at the first penalty.
         null = null_penalty(whole, 1) * (1 + 1e-9) or 1
         return _falling(null / max(self._l1_ratio, 1e-6), null * 1e-3, null * 1e-9, count or 100)
@@ -88,10 +96,17 @@ class Ridge(_Penalised):
     _l1_ratio = 0.0
 
     solver: Any = field(default=None, kw_only=True)
+    loss: str = field(default="squared", kw_only=True)
+    delta: float | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.loss not in ("squared", "huber"):
+            raise LeastwiseError(f"Ridge takes the squared or the huber loss, not {self.loss!r}.")
 
     @property
     def descends(self) -> bool:
-        return self.solver is not None
+        return self.solver is not None or self.loss != "squared" or self.delta is not None
 
 
 @dataclass(frozen=True)

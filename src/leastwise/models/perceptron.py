@@ -25,6 +25,10 @@ from leastwise.validation.protocol import Predictor
 _VISITS, _FEWEST, _MOST = 10**6, 10, 1000
 
 
+def usual_epochs(rows: int) -> int:
+    return min(max(_VISITS // rows, _FEWEST), _MOST)
+
+
 @dataclass(frozen=True, eq=False)
 class Highest:
     """Gives a chance of 1 to the class `seen` with the highest of the linear scores.
@@ -88,7 +92,7 @@ class Perceptron(Model):
         from leastwise.solvers.perceptron import learn
 
         scales = scaling(data, sums)
-        learnt = learn(data, scales, self.epochs or min(max(_VISITS // data.rows, _FEWEST), _MOST))
+        learnt = learn(data, scales, self.epochs or usual_epochs(data.rows))
         # Weights that make no mistake never change again, so they are the limit of the average.
         final = learnt.average if self.averaged and not learnt.history.converged else learnt.last
         seen = np.flatnonzero(data.strata.sum(axis=0))

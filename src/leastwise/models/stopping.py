@@ -23,9 +23,15 @@ def require_descent(solver: Any) -> None:
         raise LeastwiseError(f"solver must be a Descent(...), not {solver!r}.")
 
 
+def _declined(solver: Descent) -> bool:
+    return isinstance(solver.validation, Real) and solver.validation == 0
+
+
 def split(data: Dataset, solver: Descent) -> tuple[Dataset, Dataset | None]:
     """The rows to step on, and any to validate on, both under the dataset's own design."""
     rest, held = data, None
+    if _declined(solver):
+        return data, None
     if solver.validation is not None:
         try:
             rest, held = lock_away(data, solver.validation)
@@ -52,7 +58,7 @@ def without_rows(model: Any) -> Any:
 
 def remarks(history: History, solver: Descent) -> Iterator[str]:
     """Notes on early stopping."""
-    if solver.patience and not history.validation:
+    if solver.patience and not history.validation and not _declined(solver):
         yield "There are too few rows to hold any out, so patience watched the training loss."
     elif history.validation and (solver.validation is None or isinstance(solver.validation, Real)):
         yield (

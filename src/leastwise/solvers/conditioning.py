@@ -31,8 +31,11 @@ class Conditioning(NamedTuple):
     severe: bool = False
 
 
-def conditioning(feed: Feed, scales: Scaling, ridge: float) -> Conditioning:
-    """From a sample where that shows only mild correlations, and else from a pass over all rows."""
+def conditioning(feed: Feed, scales: Scaling, ridge: Array) -> Conditioning:
+    """From a sample where that shows only mild correlations, and else from a pass over all rows.
+
+    `ridge` is what a penalty adds to each column's variance.
+    """
     data, width = feed.data, feed.data.design.width
     kept = np.ones(width, bool)
     if not width:
@@ -46,15 +49,16 @@ def conditioning(feed: Feed, scales: Scaling, ridge: float) -> Conditioning:
     values, vectors = np.linalg.eigh(rows.T @ rows)
     largest = max(1.0, float(values[-1]))
     if largest <= _MILD * values[0]:
-        return Conditioning(vectors / np.sqrt(values + ridge), largest, float(values[0]), kept)
+        whitener = vectors / np.sqrt(values + ridge @ vectors**2)
+        return Conditioning(whitener, largest, float(values[0]), kept)
     whitener, kept = _exactly(data, scales, ridge)
     return Conditioning(whitener, largest, 0.0, kept, severe=True)
 
 
-def _exactly(data: Dataset, scales: Scaling, ridge: float) -> tuple[Array, Array]:
+def _exactly(data: Dataset, scales: Scaling, ridge: Array) -> tuple[Array, Array]:
     products = data.summarise(products_plan(data), "Scaling")
     width = data.design.width
-    if not ridge:
+    if not ridge.any():
         # Least squares has the one rule for what is redundant, and a root that survives rounding.
         solution = solve(data, products)
         kept = solution.kept[1:]
@@ -62,9 +66,12 @@ def _exactly(data: Dataset, scales: Scaling, ridge: float) -> tuple[Array, Array
     offsets = scales.centre - products.shift[:width]
     moments = products.matrix[1 : 1 + width, 1 : 1 + width] / scales.weight
     correlations = (moments - np.outer(offsets, offsets)) / np.outer(scales.scale, scales.scale)
-    values, vectors = np.linalg.eigh(correlations)
-    floor = 1e-13 * max(1.0, values[-1])
-    return vectors / np.sqrt(np.maximum(values + ridge, floor)), np.ones(width, bool)
+    values, vectors = np.linalg.eigh(correlations + np.diag(ridge))
+    whitener = vectors / np.sqrt(np.maximum(values, 1e-13 * max(1.0, values[-1])))
+    if np.ptp(ridge):
+        # A step applies the penalty weight by weight, so it must be diagonal in these axes too.
+        whitener = whitener @ np.linalg.eigh((whitener.T * ridge) @ whitener)[1]
+    return whitener, np.ones(width, bool)
 
 
 def _largest(rows: Array) -> float:

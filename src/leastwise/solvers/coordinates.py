@@ -45,50 +45,51 @@ def _solve(lower: Array, right: Array) -> Array:
     return np.linalg.solve(lower.T, np.linalg.solve(lower, right))
 
 
-def _gather(gram: Array, active: Array, extra: float) -> Array:
+def _gather(gram: Array, active: Array, extra: Array) -> Array:
     block = np.empty((len(active), len(active)))
     for row in range(len(active)):
         for column in range(len(active)):
             block[row, column] = gram[active[row], active[column]]
-        block[row, row] += extra
+        block[row, row] += extra[row]
     return block
 
 
 @compiled_as(_gather)
-def _block(gram: Array, active: Array, extra: float) -> Array:
+def _block(gram: Array, active: Array, extra: Array) -> Array:
     """Some rows and columns of a matrix, with `extra` on the diagonal."""
-    found: Array = gram[active[:, None], active] + extra * np.eye(len(active))
+    found: Array = gram[active[:, None], active] + np.diag(extra)
     return found
 
 
-def _sweep(gram: Array, slopes: Array, pull: Array, l1: float, l2: float) -> float:
+def _sweep(gram: Array, factors: Array, slopes: Array, pull: Array, l1: float, l2: float) -> float:
     """Minimise along each column in turn, and return the largest move.
 
     `pull` is kept at `correlations - gram @ slopes`.
     """
     largest = 0.0
     for at in range(len(slopes)):
-        old = slopes[at]
-        if old == 0 and abs(pull[at]) <= l1:
+        old, hold = slopes[at], l1 * factors[at]
+        if old == 0 and abs(pull[at]) <= hold:
             continue
-        curvature = gram[at, at] + l2
+        curvature = gram[at, at] + l2 * factors[at] * factors[at]
         free = pull[at] + gram[at, at] * old
-        new = math.copysign(max(abs(free) - l1, 0.0), free) / max(curvature, _DAMPING)
+        new = math.copysign(max(abs(free) - hold, 0.0), free) / max(curvature, _DAMPING)
         _subtract(pull, new - old, gram[at])
         slopes[at] = new
         largest = max(largest, abs(new - old) * curvature / (1 + abs(new)))
     return largest
 
 
-def _newton(gram: Array, slopes: Array, pull: Array, l1: float, l2: float) -> None:
+def _newton(gram: Array, factors: Array, slopes: Array, pull: Array, l1: float, l2: float) -> None:
     """Move to the minimum with the present signs. A slope that reaches zero on the way stays."""
     active = np.nonzero(slopes)[0]
     size = len(active)
-    lower = np.ascontiguousarray(np.linalg.cholesky(_block(gram, active, l2 + _DAMPING)))
-    moved, right = np.empty(size), np.empty(size)
+    moved, right, extra = np.empty(size), np.empty(size), np.empty(size)
     for at in range(size):
-        moved[at] = slopes[active[at]]
-        right[at] = pull[active[at]] - math.copysign(l1, moved[at]) - l2 * moved[at]
+        slope, factor = slopes[active[at]], factors[active[at]]
+        moved[at], extra[at] = slope, l2 * factor * factor + _DAMPING
+        right[at] = pull[active[at]] - factor * (math.copysign(l1, slope) + l2 * factor * slope)
+    lower = np.ascontiguousarray(np.linalg.cholesky(_block(gram, active, extra)))
     step = _solve(lower, right)
     # Row k is how the others respond when the k-th slope to stop is held: no new factor is needed.
     responses, stopped = np.empty((size, size)), np.empty(size, np.intp)
@@ -120,12 +121,19 @@ def _newton(gram: Array, slopes: Array, pull: Array, l1: float, l2: float) -> No
 
 @kernel("contract")
 def descend(
-    gram: Array, start: Array, pull: Array, l1: Array, l2: Array, tolerances: Array, out: Array
+    gram: Array,
+    factors: Array,
+    start: Array,
+    pull: Array,
+    l1: Array,
+    l2: Array,
+    tolerances: Array,
+    out: Array,
 ) -> bool:
-    """Minimise `b' G b / 2 - correlations' b + l1 sum|b| + l2 sum(b²) / 2` for falling l1 and l2.
+    """Minimise `b' G b / 2 - correlations' b + l1 sum|a| + l2 sum(a²) / 2` for falling l1 and l2.
 
-    `pull` is `correlations - gram @ start`. Each solution becomes a row of `out`. Returns whether
-    all of them converged.
+    a is `factors * b`, and `pull` is `correlations - gram @ start`. Each solution becomes a row of
+    `out`. Returns whether all of them converged.
     """
     slopes, pull = start.copy(), pull.copy()
     last_slopes, last_pull = start.copy(), pull.copy()
@@ -142,13 +150,13 @@ def descend(
             patience += slope != 0
         # A solve costs about this many sweeps.
         patience, sweeps, allowed = int(math.sqrt(patience)), 0, tolerances[at]
-        while _sweep(gram, slopes, pull, l1[at], l2[at]) > allowed:
+        while _sweep(gram, factors, slopes, pull, l1[at], l2[at]) > allowed:
             sweeps += 1
             if sweeps > _MOST_SOLVES * patience:
                 converged = False
                 break
             if sweeps % patience == 0:
-                _newton(gram, slopes, pull, l1[at], l2[at])
+                _newton(gram, factors, slopes, pull, l1[at], l2[at])
                 allowed *= _RELAXATION
         for column in range(len(slopes)):
             out[at, column] = slopes[column]

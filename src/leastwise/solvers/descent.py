@@ -20,10 +20,12 @@ class Descent:
     - `epochs`: the most passes over the rows. None is about 40,000 steps, in 10 to 1,000 epochs.
     - `patience`: stop after so many epochs without a new least validation loss.
     - `validation`: a share of the rows to hold out, a table, or (X, y). With a `patience`, a tenth.
+      At 0, patience watches the training loss.
     - `schedule`: "constant", "linear" (falling to 0) or "inverse" (rate / epoch). By default a
       given rate is constant, and one from the data falls.
     - `momentum`: 0.9 by default, or less in a run of few steps.
-    - `tolerance`: a linear model stops once the loss can fall by only this share.
+    - `tolerance`: a linear model stops once the loss can fall by only this share. For a network,
+      a smaller fall in the standardised loss does not renew its patience.
 
     >>> import leastwise as lw
     >>> fit = lw.fit([1000, 2000, 3000, 4000], [1, 2, 3, 4], model=lw.Linear(solver=lw.Descent()))
@@ -59,4 +61,4 @@ class Descent:
             if getattr(self, name) is not None:
                 real_number(name, getattr(self, name), below=1, zero=True)
         if isinstance(self.validation, Real):
-            real_number("The validation share", self.validation, below=1)
+            real_number("The validation share", self.validation, below=1, zero=True)

@@ -105,12 +105,15 @@ class Best:
     epoch: int = 0
     waited: int = 0
     weights: Array = field(default_factory=lambda: np.empty(0))
+    #: A smaller gain does not end the wait.
+    margin: float = 0.0
+    offered: int = 0
 
     def offer(self, loss: float, weights: Array) -> None:
-        self.waited += 1
+        self.offered += 1
+        self.waited = 0 if loss < self.loss - self.margin else self.waited + 1
         if loss < self.loss:
-            self.loss, self.weights = loss, weights.copy()
-            self.epoch, self.waited = self.epoch + self.waited, 0
+            self.loss, self.weights, self.epoch = loss, weights.copy(), self.offered
 
 
 class Run:
@@ -137,7 +140,7 @@ class Run:
         self.means: list[Means] = []
         self.rates: list[float] = []
         self.checks: list[float] = []
-        self.best = Best()
+        self.best = Best(margin=0.0 if objective.checkable else solver.tolerance or 0.0)
         #: The weights at the start and after each epoch, where there are few enough to draw.
         self.trail = [state.weights.copy()] if len(state.weights) == 2 else []
         #: What share of the loss could still be removed, where that has been measured.
@@ -274,8 +277,9 @@ class Run:
             self.trail.append(weights.copy())
         if self.validation:
             self.checks.append(self._over(self.validation, LOSS)[0].loss)
-        if self.validation or self.solver.patience:
-            self.best.offer(self.checks[-1] if self.validation else means.loss, weights)
+            self.best.offer(self.checks[-1], weights)
+        elif self.solver.patience:
+            self.best.offer(means.loss + float(self.state.decay @ weights**2) / 2, weights)
 
     def _over(self, feed: Feed, method: int) -> tuple[Means, Array]:
         pace = Pace(method, self.batch, 1 / self.weight)

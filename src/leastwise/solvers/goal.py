@@ -48,7 +48,12 @@ class Goal(NamedTuple):
     @property
     def loss_unit(self) -> float:
         """What turns the loss into the target's units, where there is a single target."""
-        return float(self.unit[0] ** _POWERS.get(self.code, 0)) if len(self.unit) == 1 else 1.0
+        return self.loss_unit_of_each if len(self.unit) == 1 else 1.0
+
+    @property
+    def loss_unit_of_each(self) -> float:
+        """The same, for targets that share one unit."""
+        return float(self.unit[0] ** _POWERS.get(self.code, 0))
 
 
 def loss_name(given: str | None, design: Design) -> str:

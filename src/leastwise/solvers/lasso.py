@@ -22,14 +22,16 @@ _TOLERANCE, _ROUGH = 1e-12, 1e-5
 
 def null_penalty(standard: Standard, l1_ratio: float) -> float:
     """The least penalty at which every slope is zero."""
-    return 2 * float(np.abs(standard.correlations).max(initial=0)) / l1_ratio
+    factors = np.outer(*np.split(standard.factors, [standard.design.width]))
+    return 2 * float(np.abs(standard.correlations / factors).max(initial=0)) / l1_ratio
 
 
 def lasso_path(standard: Standard, penalties: Array, l1_ratio: float) -> Path:
     """The slopes at each of some penalties."""
     steps = _gradual(null_penalty(standard, l1_ratio), np.sort(penalties)[::-1])
     l1, l2 = steps * (l1_ratio / 2), steps * (1 - l1_ratio)
-    each = [_one_target(standard, target, l1, l2) for target in standard.correlations.T]
+    targets = zip(standard.correlations.T, standard.factors[standard.design.width :], strict=True)
+    each = [_one_target(standard, target, factor * l1, l2) for target, factor in targets]
     columns = np.unique(np.concatenate([columns for columns, _ in each]))
     wanted = np.searchsorted(-steps, -penalties)
     slopes = np.zeros((len(penalties), len(columns), len(each)))
@@ -54,12 +56,15 @@ def _one_target(
 ) -> tuple[Array, Array]:
     """The columns that are ever used, and their slopes at each penalty."""
     width = len(correlations)
-    settings = np.array([l1, l2, np.maximum(standard.validates * _ROUGH * l1, _TOLERANCE)])
+    factors = standard.factors[:width]
+    rough = standard.validates * _ROUGH * factors.min() * l1
+    settings = np.array([l1, l2, np.maximum(rough, _TOLERANCE)])
     if width <= (_ALL if isinstance(standard, Tall) else _FEW):
         every = np.arange(width)
-        return every, _descend(standard.gram(every), np.zeros(width), correlations, settings)
+        gram = standard.gram(every)
+        return every, _descend(gram, factors, np.zeros(width), correlations, settings)
     out = np.zeros((len(l1), width))
-    slopes, pull, urgency, done = np.zeros(width), correlations, np.abs(correlations), 0
+    slopes, pull, urgency, done = np.zeros(width), correlations, np.abs(correlations) / factors, 0
     working = np.empty(0, int)
     while done < len(l1):
         # The columns in use, and those that are nearest to being used.
@@ -72,29 +77,30 @@ def _one_target(
             )
         working = np.sort(np.argpartition(-urgency, count - 1)[:count])
         span = slice(done, done + _STRIDE)
-        found = _descend(standard.gram(working), slopes[working], pull[working], settings[:, span])
+        own = factors[working], slopes[working], pull[working]
+        found = _descend(standard.gram(working), *own, settings[:, span])
         pulls = correlations - standard.times(working, found.T).T
-        outside = np.abs(pulls)
+        outside = np.abs(pulls) - l1[span, None] * factors
         outside[:, working] = 0
         # A solution stands if no other column pulls harder than the penalty holds it.
-        right = np.append(outside.max(axis=1) <= l1[span] + settings[2, span], False)
+        right = np.append(outside.max(axis=1) <= settings[2, span], False)
         standing = int(np.argmin(right))
         out[done : done + standing, working] = found[:standing]
         done += standing
         last = min(standing, len(found) - 1)
         slopes, pull = np.zeros(width), pulls[last]
-        slopes[working], urgency = found[last], np.abs(pulls[last:]).max(axis=0)
+        slopes[working], urgency = found[last], np.abs(pulls[last:]).max(axis=0) / factors
         # After a round with no progress nothing leaves, so that the search must end.
         working = working[found[last:].any(axis=0)] if standing else working
     used = np.flatnonzero(out.any(axis=0))
     return used, out[:, used]
 
 
-def _descend(gram: Array, start: Array, pull: Array, settings: Array) -> Array:
+def _descend(gram: Array, factors: Array, start: Array, pull: Array, settings: Array) -> Array:
     l1, l2, tolerances = settings
     out = np.empty((len(l1), len(start)))
     run = descend if worth_compiling(2.5e-6 * len(l1) * (8 + len(start) ** 1.5)) else descend.plain
-    if not run(gram, start, pull.copy(), l1, l2, tolerances, out):
+    if not run(gram, factors, start, pull.copy(), l1, l2, tolerances, out):
         warnings.warn(
             "The lasso did not converge at its smallest penalties, where columns are almost "
             "dependent. Those coefficients are approximate.",

@@ -151,7 +151,8 @@ class Penalised:
     def __init__(self, rows: Rows, l1_ratio: float) -> None:
         classes, intercept = len(rows.sums), rows.tiles.data.design.intercept
         scores = classes if classes > 2 else classes - 1
-        scales = np.tile(rows.scales, (scores, 1))
+        scaled = rows.tiles.data.form.scaled
+        scales = np.tile(rows.scales if scaled else np.sign(rows.scales), (scores, 1))
         free = scales > 0
         free[:, 0], scales[:, 0] = intercept, 0
         free[: classes > 2, 0] = False

@@ -2,38 +2,107 @@
 
 import numpy as np
 
+from leastwise.data.dataset import Batch, Dataset
+from leastwise.data.feed import pieces
 from leastwise.data.table import Array
-from leastwise.solvers.standardised import Path, Standard, Tall
+from leastwise.solvers.standardised import Path, Standard, Tall, reciprocal
 from leastwise.solvers.wide import Wide
+
+#: An eigenvalue below this share of the trace is the rounding of a zero.
+_ROUNDING = 1e-15
 
 
 def ridge_path(standard: Standard, penalties: Array) -> Path:
-    """The slopes b that solve `(G + penalty I) b = correlations`, for each penalty."""
+    """The slopes b that solve `(G + penalty factors²) b = correlations`, for each penalty."""
     if isinstance(standard, Tall):
-        slopes = _damped(standard.matrix, standard.correlations, penalties)
-        return Path(np.arange(standard.design.width), slopes)
+        width = standard.design.width
+        factors = None if standard.scaled else standard.factors[:width]
+        slopes = _damped(standard.matrix, standard.correlations, penalties, factors)
+        return Path(np.arange(width), slopes)
     assert isinstance(standard, Wide)
     # With more columns than rows, the slopes are a combination of the rows.
-    rows = np.flatnonzero(standard.shares)
-    roots = np.sqrt(standard.shares[rows])[:, None]
-    kernel = standard.centred(standard.centred(standard.rows.kernel()).T)[np.ix_(rows, rows)]
-    targets = standard.centred(standard.rows.targets)[rows]
-    multipliers = roots * _damped(roots * kernel * roots.T, roots * targets, penalties)
+    rows, roots, kernel, targets = _dual(standard)
+    multipliers = roots * _damped(kernel, targets, penalties)
     if standard.design.intercept:
         # They sum to zero but for rounding, so they can stand for the centred rows.
         multipliers -= roots**2 * multipliers.sum(axis=1, keepdims=True)
     return Path(rows, multipliers, dual=True)
 
 
-def _damped(matrix: Array, right: Array, penalties: Array) -> Array:
-    """`inverse(matrix + penalty I) @ right`, with a leading axis for the penalties."""
-    rounding = 1e-15 * matrix.trace()
-    if len(penalties) == 1 and penalties[0] > 1e6 * rounding:
-        return np.linalg.solve(matrix + penalties[0] * np.eye(len(matrix)), right)[None]
+def leave_one_out(data: Dataset, whole: Standard, penalties: Array) -> Array:
+    """Penalties by targets: the weighted mean of (residual / (1 - leverage))².
+
+    That is each row's error under a fit to the others, with the same penalty on the sum of squares.
+    """
+    width, constant = whole.design.width, whole.design.intercept
+
+    def sums(rows: Array, targets: Array, shares: Array) -> Array:
+        """The rows are along the axes. They and the targets are times the roots of their shares."""
+        rest = 1 - constant * shares[:, None] - np.dot(rows * rows, gains.T)
+        fitted = (np.dot(rows, (gains * pull).T) for pull in pulls)
+        errors = ((target[:, None] - x) / rest for target, x in zip(targets.T, fitted, strict=True))
+        return np.column_stack([np.einsum("ij,ij->j", x, x) for x in errors])
+
+    if isinstance(whole, Wide):
+        _, roots, kernel, targets = _dual(whole)
+        axes, gains = _spectrum(kernel, penalties)
+        rows = kernel @ axes
+        rows /= np.sqrt(np.einsum("ij,ij->j", rows, axes))
+        pulls = targets.T @ rows
+        return np.asarray(sums(rows, targets, roots[:, 0] ** 2) * whole.scales[width:] ** 2)
+    assert isinstance(whole, Tall)
+    axes, gains = _spectrum(whole.matrix, penalties, whole.factors[:width])
+    pulls, inverse = whole.correlations.T @ axes, reciprocal(whole.scales)
+    centre, turn, weight = data.shift + whole.means, axes * inverse[:width, None], whole.held_weight
+
+    def sums_of(batch: Batch) -> Array:
+        total = np.zeros((len(penalties), len(pulls)))
+        for piece in pieces(batch):
+            shares = (np.ones(piece.rows) if piece.weights is None else piece.weights) / weight
+            rows, roots = np.dot(piece.columns - centre[:width], turn), np.sqrt(shares)[:, None]
+            targets = (piece.target.reshape(piece.rows, -1) - centre[width:]) * inverse[width:]
+            total += sums(roots * rows, roots * targets, shares)
+        return total
+
+    return np.asarray(data.summarise(sums_of, "Validating") * whole.scales[width:] ** 2)
+
+
+def _dual(standard: Wide) -> tuple[Array, Array, Array, Array]:
+    """The training rows, their shares' roots, and their centred kernel and targets times those."""
+    rows = np.flatnonzero(standard.shares)
+    roots = np.sqrt(standard.shares[rows])[:, None]
+    kernel = standard.centred(standard.centred(standard.rows.kernel()).T)[np.ix_(rows, rows)]
+    targets = standard.centred(standard.rows.targets)[rows]
+    return rows, roots, roots * kernel * roots.T, roots * targets
+
+
+def _damped(matrix: Array, right: Array, penalties: Array, factors: Array | None = None) -> Array:
+    """`inverse(matrix + penalty factors²) @ right`, with a leading axis for the penalties."""
+    added = penalties[0] * (np.ones(len(matrix)) if factors is None else factors**2)
+    if len(penalties) == 1:
+        least, safe = added.min(), 1e6 * _ROUNDING * matrix.trace()
+        if least <= safe and factors is not None:
+            least = np.linalg.eigvalsh(matrix + np.diag(np.minimum(added, 1)))[0]
+        if least > safe:
+            return np.linalg.solve(matrix + np.diag(added), right)[None]
+    axes, gains = _spectrum(matrix, penalties, factors)
+    rotated = gains[:, None] * (right.T @ axes)
+    count, targets, size = rotated.shape
+    found: Array = rotated.reshape(count * targets, size) @ axes.T
+    return found.reshape(count, targets, len(matrix)).swapaxes(1, 2)
+
+
+def _spectrum(matrix: Array, penalties: Array, factors: Array | None = None) -> tuple[Array, Array]:
+    """Axes A, and gains g for each penalty: `inverse(matrix + penalty factors²)` is `A g A'`."""
     values, vectors = np.linalg.eigh(matrix)
     # A direction in which the rows do not vary has no slope, however small the penalty.
-    factors = 1 / (np.where(values > rounding, values, np.inf) + penalties[:, None])
-    rotated = factors[:, None] * (right.T @ vectors)
-    count, targets, size = rotated.shape
-    found: Array = rotated.reshape(count * targets, size) @ vectors.T
-    return found.reshape(rotated.shape).swapaxes(1, 2)
+    real = values > _ROUNDING * matrix.trace()
+    axes, flat, values = vectors[:, real], vectors[:, ~real], values[real]
+    if factors is None:
+        return axes, 1 / (values + penalties[:, None])
+    # The raw matrix would lose its small columns to the rounding of its large ones. So whiten the
+    # standardised one, move along the flat directions to the least penalty, and diagonalise that.
+    axes, factors = axes / np.sqrt(values), factors[:, None]
+    axes -= flat @ np.linalg.lstsq(factors * flat, factors * axes)[0]
+    _, sizes, turn = np.linalg.svd(factors * axes, full_matrices=False)
+    return axes @ turn.T, 1 / (1 + penalties[:, None] * sizes**2)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from leastwise.data.dataset import Dataset
 from leastwise.data.design import Design
 from leastwise.data.table import Array
 
@@ -41,6 +42,9 @@ class Standard(ABC):
     means: Array
     scales: Array
     correlations: Array
+    #: What a penalty multiplies each slope by: 1, or 1 / scale where it acts on raw coefficients.
+    factors: Array
+    scaled: bool
     held_weight: float
     #: Whether rows are held out, so that a path serves only to compare its models' errors.
     validates: bool
@@ -79,6 +83,11 @@ def reciprocal(scales: Array) -> Array:
     return found
 
 
+def factors_of(scales: Array, scaled: bool) -> Array:
+    found: Array = np.ones(len(scales)) if scaled else 1 / np.where(scales > 0, scales, 1)
+    return found
+
+
 def scales_of(squares: Array, means: Array) -> Array:
     variances = squares - means * means
     scales: Array = np.sqrt(np.where(variances > _CONSTANT * squares, variances, 0))
@@ -88,13 +97,15 @@ def scales_of(squares: Array, means: Array) -> Array:
 class Tall(Standard):
     """From the cross-products of the training rows, and of the held-out ones."""
 
-    def __init__(self, design: Design, products: Array, held: Array | None = None) -> None:
-        self.design, self._products = design, products
+    def __init__(self, data: Dataset, products: Array, held: Array | None = None) -> None:
+        self.design = design = data.design
+        self.scaled, self._products = data.form.scaled, products
         self._held = products if held is None else held
         self.held_weight, self.validates = self._held[0, 0], held is not None
         moments = products[1:, 1:] / products[0, 0]
         self.means = products[0, 1:] * (design.intercept / products[0, 0])
         self.scales = scales_of(moments.diagonal(), self.means)
+        self.factors = factors_of(self.scales, self.scaled)
         #: Whether the rows lie so far from the shift, for their spread, that centring lost digits.
         self.cancels = bool((moments.diagonal() > 1e6 * self.scales**2).any())
         moments -= self.means * self.means[:, None]

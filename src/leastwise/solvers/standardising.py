@@ -41,9 +41,9 @@ def standardised(data: Dataset, folds: Folds | None = None) -> Iterator[Standard
         matrices = chain.from_iterable(stack.matrices for stack in stacks)
     whole = next(matrices)
     refuse_extremes(data, np.sqrt(whole.diagonal()))
-    yield Tall(design, whole)
+    yield Tall(data, whole)
     for training in matrices:
-        yield Tall(design, training, next(matrices))
+        yield Tall(data, training, next(matrices))
 
 
 #: Gives a subset of the rows, and the dataset whose design and shift it has. It may take a pass.
@@ -55,7 +55,7 @@ def standardised_each(data: Dataset, subsets: Subsets) -> Iterator[Pending]:
 
     def alone(index: int, products: Array | None = None) -> tuple[Dataset, Standard]:
         if products is not None and 1e-280 < products.diagonal().min() <= products.max() < 1e280:
-            standard = Tall(data.design, products)
+            standard = Tall(data, products)
             if not standard.cancels:
                 return data, standard
         rows = data if subsets.masks[index].all() else subset(data, subsets.member(index))

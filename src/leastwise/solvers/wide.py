@@ -11,7 +11,7 @@ from leastwise.data.folds import Folds
 from leastwise.data.table import Array
 from leastwise.errors import LeastwiseError
 from leastwise.solvers.least_squares import refuse_extremes
-from leastwise.solvers.standardised import Path, Standard, reciprocal, scales_of
+from leastwise.solvers.standardised import Path, Standard, factors_of, reciprocal, scales_of
 from leastwise.summaries.products import MAX_COLUMNS
 
 #: The most values of wide data that are held: 2 GB.
@@ -61,17 +61,20 @@ class Rows:
         # The shift has all but centred them. What is left is taken out of each product.
         self.columns *= reciprocal(self.scales[:width])
         self.targets *= reciprocal(self.scales[width:])
+        self.scaled, self.factors = data.form.scaled, factors_of(self.scales, data.form.scaled)
         self._kernel: Array | None = None
 
     def kernel(self) -> Array:
-        """The products of the rows with one another."""
+        """The products of the rows with one another, in the units that a penalty acts on."""
         if len(self.columns) > MAX_COLUMNS:
             raise LeastwiseError(
                 f"Ridge takes over {MAX_COLUMNS:,} rows or over {MAX_COLUMNS:,} columns, but not "
                 "both. Choose fewer columns with --use or --drop, or use --model lasso."
             )
         if self._kernel is None:
-            self._kernel = self.columns @ self.columns.T
+            rows = self.columns
+            rows = rows if self.scaled else rows / self.factors[: rows.shape[1]]
+            self._kernel = rows @ rows.T
         return self._kernel
 
 
@@ -80,6 +83,7 @@ class Wide(Standard):
 
     def __init__(self, design: Design, rows: Rows, trains: Array, held: Array) -> None:
         self.design, self.rows, self.means, self.scales = design, rows, rows.means, rows.scales
+        self.scaled, self.factors = rows.scaled, rows.factors
         self.held_weight, self.validates = float(rows.weights @ held), not trains.all()
         self.shares = rows.weights * trains / (rows.weights @ trains)
         self._held = rows.weights * held / self.held_weight
@@ -130,4 +134,5 @@ class Wide(Standard):
         values = self.rows.columns if columns is None else self.rows.columns[:, columns]
         slopes = multipliers.reshape(count * targets, -1) @ values
         columns = np.arange(self.design.width) if columns is None else columns
+        slopes /= self.factors[columns] ** 2
         return Path(columns, slopes.reshape(count, targets, -1).swapaxes(1, 2))

@@ -1,0 +1,49 @@
+# The public names, one to a line. Type checkers and editors read this file, and so does
+# `__init__.py`, which imports each name on first use.
+from leastwise.data.opening import read as read
+from leastwise.diagnosis.diagnosing import diagnose as diagnose
+from leastwise.diagnosis.fitting import fit as fit
+from leastwise.diagnosis.resampling import bias_variance as bias_variance
+from leastwise.errors import LeastwiseError as LeastwiseError
+from leastwise.errors import LeastwiseWarning as LeastwiseWarning
+from leastwise.measure.accumulator import Accumulator as Accumulator
+from leastwise.measure.comparison import compare as compare
+from leastwise.measure.images import compare_images as compare_images
+from leastwise.measure.metrics import brier as brier
+from leastwise.measure.metrics import error_rate as error_rate
+from leastwise.measure.metrics import huber as huber
+from leastwise.measure.metrics import log_loss as log_loss
+from leastwise.measure.metrics import mae as mae
+from leastwise.measure.metrics import mape as mape
+from leastwise.measure.metrics import max_error as max_error
+from leastwise.measure.metrics import median_error as median_error
+from leastwise.measure.metrics import mse as mse
+from leastwise.measure.metrics import msle as msle
+from leastwise.measure.metrics import pinball as pinball
+from leastwise.measure.metrics import psnr as psnr
+from leastwise.measure.metrics import r2 as r2
+from leastwise.measure.metrics import rmse as rmse
+from leastwise.measure.metrics import rmsle as rmsle
+from leastwise.measure.metrics import snr as snr
+from leastwise.measure.scoring import score as score
+from leastwise.models.autoencoder import Autoencoder as Autoencoder
+from leastwise.models.linear import Linear as Linear
+from leastwise.models.logistic import Logistic as Logistic
+from leastwise.models.network import Network as Network
+from leastwise.models.out_of_fold import out_of_fold as out_of_fold
+from leastwise.models.penalised import ElasticNet as ElasticNet
+from leastwise.models.penalised import Lasso as Lasso
+from leastwise.models.penalised import Ridge as Ridge
+from leastwise.models.perceptron import Perceptron as Perceptron
+from leastwise.models.saving import load as load
+from leastwise.models.som import SelfOrganizingMap as SelfOrganizingMap
+from leastwise.models.stepwise import Stepwise as Stepwise
+from leastwise.models.summarised import Summary as Summary
+from leastwise.models.summarised import summarise as summarise
+from leastwise.models.trees import Trees as Trees
+from leastwise.models.validating import complexity_curve as complexity_curve
+from leastwise.models.validating import cross_validate as cross_validate
+from leastwise.models.validating import learning_curve as learning_curve
+from leastwise.solvers.descent import Descent as Descent
+
+__version__: str

@@ -1,13 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-oldest test-install lint bench
 
 demo: .venv/.core
 	$(BIN)/leastwise diagnose src/leastwise/examples/penguins.csv --target body_mass_g
 
 test: .venv/.dev
 	$(BIN)/pytest -q -n 2
+
+# The oldest version of each dependency that pyproject.toml allows, in an environment of its own.
+test-oldest: | $(BIN)/uv
+	$(BIN)/uv venv -q --clear -p $(PYTHON) .venv/oldest
+	$(BIN)/uv pip install -q --compile-bytecode -p .venv/oldest --resolution lowest-direct -e ".[dev]"
+	.venv/oldest/bin/pytest -q -n 2
+
+# A wheel and the last commit, each installed with no extras and run outside the checkout.
+test-install: | $(BIN)/uv
+	UV=$(abspath $(BIN)/uv) PYTHON=$(PYTHON) tests/install.sh
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -29,7 +29,8 @@ def thread_count() -> int:
 class _Shared:
     """What all callers in the process share. Threads do not survive a fork, so it is made anew."""
 
-    def __init__(self) -> None:
+    def __init__(self, forked: bool = False) -> None:
+        self.forked = forked
         self.lock = threading.Lock()
         self.pools: dict[int, ThreadPoolExecutor] = {}
         self.local = threading.local()
@@ -41,7 +42,7 @@ class _Shared:
 
 _shared = _Shared()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: _Shared.__init__(_shared))
+    os.register_at_fork(after_in_child=lambda: _Shared.__init__(_shared, forked=True))
 
 
 @contextmanager
@@ -89,6 +90,11 @@ def _pool(threads: int) -> "ThreadPoolExecutor":
 def in_pool() -> bool:
     """Whether the caller runs on one of the pool's threads."""
     return hasattr(_shared.local, "pooled")
+
+
+def openmp_threads() -> int:
+    """How many threads a library may start. After a fork, OpenMP would wait for the lost ones."""
+    return 1 if in_pool() or _shared.forked else thread_count()
 
 
 @contextmanager

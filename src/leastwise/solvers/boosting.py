@@ -9,7 +9,7 @@ import numpy as np
 
 from leastwise.data.table import Array
 from leastwise.engine import progress
-from leastwise.engine.threads import in_pool, map_in_order, stop_if_abandoned, thread_count
+from leastwise.engine.threads import map_in_order, openmp_threads, stop_if_abandoned
 from leastwise.solvers.lightgbm import Booster, Sample
 
 MOST_ROUNDS = 2_000
@@ -85,7 +85,6 @@ def _settings(growth: Growth, sample: Sample) -> dict[str, Any]:
     rows, scores = len(sample.target), len(growth.start)
     objective = "regression" if not growth.classes else "binary" if scores == 1 else "multiclass"
     least = min(20, max(1, round(rows**0.5 / 3)))
-    threaded = sample.columns.size > _THREADED_VALUES and not in_pool()
     return {
         "objective": objective,
         "num_class": scores,
@@ -105,7 +104,7 @@ def _settings(growth: Growth, sample: Sample) -> dict[str, Any]:
         "boost_from_average": "false",
         "deterministic": "true",
         "force_col_wise": "true",
-        "num_threads": thread_count() if threaded else 1,
+        "num_threads": openmp_threads() if sample.columns.size > _THREADED_VALUES else 1,
         "seed": growth.seed % 2**31,
         "verbosity": -1,
     }

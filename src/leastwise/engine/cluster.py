@@ -62,8 +62,20 @@ def _entrance(wanted: str) -> Callable[..., Any]:
 
 def run(job: bytes, *inputs: Any) -> Any:
     """A worker's side of a task."""
+    _keep_temporaries()
     with as_pooled():
         return pickle.loads(job)(*inputs)
+
+
+@cache
+def _keep_temporaries() -> None:
+    """Dask's workers tell glibc to free memory at once, so each block's would be paged in anew."""
+    if "MALLOC_TRIM_THRESHOLD_" in os.environ and platform.libc_ver()[0] == "glibc":
+        import ctypes
+
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**26)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 2**24)
 
 
 def _packed(value: Any) -> bytes:

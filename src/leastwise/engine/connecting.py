@@ -49,6 +49,8 @@ def _open(distributed: Any, address: str) -> Any:
             "the address, and that `dask scheduler` is running there."
         ) from None
     atexit.register(client.close)
+    # This runs first. Closing a lost connection logs tracebacks, which would bury our message.
+    atexit.register(logging.disable)
     return client
 
 

@@ -142,6 +142,12 @@ def test_a_near_name_is_never_passed_over(tmp_path):
         column(lw.read(path), "AREA")
 
 
+def test_a_long_row_among_numbers(tmp_path):
+    rows = [f"{at}.5,a" for at in range(2000)]
+    table = lw.read(save(tmp_path, "\r\n".join(["x,note", *rows, "7," + "b" * 2**21, *rows])))
+    assert (table.rows, column(table, "x")[2000]) == (4001, 7)
+
+
 def test_options(tmp_path):
     path = save(tmp_path, "1:2\n10:20\nЖ:4\n".encode("cp1251"))
     found = contents(path, separator=":", header=2, encoding="cp1251")

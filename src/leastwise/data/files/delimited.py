@@ -79,10 +79,13 @@ class DelimitedChunk:
         dialect = self.dialect
         names = [*dialect.names, *(f"\0{i}" for i in range(len(dialect.names), dialect.fields))]
         names = names[: dialect.fields]
+        # Blocks that fit the cache convert a fifth faster. A longer row fails, and is tried again.
+        small = plain and not quoted and len(names) <= 256
+        block = 2**19 if small else len(data) + 1
         try:
             table = csv.read_csv(
                 pa.BufferReader(data),
-                csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+                csv.ReadOptions(column_names=names, use_threads=False, block_size=block),
                 csv.ParseOptions(
                     delimiter=dialect.separator,
                     quote_char='"' if quoted else False,

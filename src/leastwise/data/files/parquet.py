@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from leastwise.engine.cluster import Cluster
 
 #: A task on a cluster reads about this many runs at most, which takes a second or so.
-_MOST_RUNS = 64
+MOST_RUNS = 64
 
 
 @lru_cache(maxsize=8)
@@ -179,7 +179,7 @@ def runs_of(source: Source) -> list[Run]:
 
 def placed(files: Sequence[Sequence[Run]], cluster: "Cluster") -> list[list[Run]]:
     """Runs with their places. Those of one row group share a reader, and so a place."""
-    step = parts_per_task(sum(map(len, files)), _MOST_RUNS)
+    step = parts_per_task(sum(map(len, files)), MOST_RUNS)
     count, place, found = 0, Place(cluster), list[list[Run]]()
     for runs in files:
         found.append([])

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import leastwise as lw
+from leastwise.solvers import least_squares
 
 NIST = "norris pontius noint1 noint2 filip longley wampler1 wampler2 wampler3 wampler4 wampler5"
 
@@ -179,3 +180,28 @@ def test_the_compiled_sweep_equals_blas(trouble):
     x[90_000, 5] = -np.inf
     with pytest.raises(lw.LeastwiseError, match="'x5' is infinite in row 90"):
         lw.fit(x, y)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("closeness", [1, 1e-3, 1e-4])
+def test_refining_a_large_fit_agrees_with_double_double(
+    closeness, weighted, intercept, monkeypatch
+):
+    random = np.random.default_rng(6)
+    x = random.normal(size=(30_000, 1)) + closeness * random.normal(size=(30_000, 8))
+    dummies = np.eye(4)[random.integers(0, 4, len(x))]
+    x = np.column_stack([x, dummies, x[:, 0] - 3 * x[:, 5], random.normal(size=len(x))])
+    y = x @ random.normal(size=14) + 1e-3 * random.normal(size=len(x))
+    options = {"model": lw.Linear(intercept=intercept)}
+    options["weights"] = random.uniform(1, 9, len(x)) if weighted else None
+    with monkeypatch.context() as patch:
+        patch.setattr(least_squares, "solve_precisely", None)
+        refined = lw.fit(x, y, **options)
+    monkeypatch.setattr(least_squares, "_refined", lambda *_: None)
+    precise = lw.fit(x, y, **options)
+    found, expected = (
+        [(c.estimate, c.std_error) for c in f.coefficients] for f in (refined, precise)
+    )
+    assert np.isnan(expected).sum() == 2 + 2 * intercept
+    np.testing.assert_allclose(found, expected, rtol=1e-10)

@@ -1,5 +1,6 @@
 """Apply a trained model to new rows, some of which it may be unable to take."""
 
+import math
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
@@ -17,6 +18,7 @@ from leastwise.data.survey import gaps
 from leastwise.data.table import Array, Block, Labels, Part, Table, folded, spell
 from leastwise.engine.loop import each
 from leastwise.errors import LeastwiseError, LeastwiseWarning, counted, listing
+from leastwise.models.affine import Affine
 from leastwise.results.fit import Columns
 
 
@@ -109,9 +111,7 @@ def screen(design: Design, block: Block) -> Screened:
     """Set aside the rows with a missing, infinite or undefined value, or an unseen level."""
     view = in_place(design, block)
     with np.errstate(all="ignore"):
-        if view is not None and np.isfinite(
-            view.sum() if block.rows < 512 else np.dot(view, np.ones(design.width)).sum()
-        ):
+        if view is not None and np.isfinite((view @ np.ones(design.width)).sum()):
             return Screened(block, None)
     block = _respelt(design, block)
     codes, texts = np.full(block.rows, -1), list[str]()
@@ -178,9 +178,16 @@ def apply(
     design: Design, table: Table, function: Callable[[Block], Array], missing: Any = np.nan
 ) -> Array:
     """A function's values for every row. One that cannot be taken is `missing`, with a warning."""
+    # Any fault in a plain column shows in a weighted sum, so that needs no test of its own first.
+    summed = design.plain and isinstance(getattr(function, "__self__", None), Affine)
 
     def one(part: Part) -> tuple[Array, Labels | None]:
-        screened = screen(design, part.read(design.columns))
+        block = part.read(design.columns)
+        if summed:
+            with np.errstate(all="ignore"):
+                if math.isfinite((values := function(block)).sum()):
+                    return values, None
+        screened = screen(design, block)
         return screened.spread(function(screened.block), missing), screened.reasons
 
     parts = table.parts

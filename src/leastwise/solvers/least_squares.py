@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from leastwise.data import doubled
-from leastwise.data.dataset import Batch, Dataset
+from leastwise.data.dataset import Dataset
 from leastwise.data.doubled import Doubled
-from leastwise.data.encoding import combine
 from leastwise.data.expressions import Expression, columns_in
 from leastwise.data.table import FLOAT64_ROUNDING, Array
 from leastwise.errors import LeastwiseError
 from leastwise.solvers.cholesky import eliminate, inverse_root
-from leastwise.summaries.products import Products, precise_cross_products
+from leastwise.summaries.products import Products, combined_products, precise_cross_products
 
 #: How far rounding may be amplified before float64 is given up: about 11 digits remain. Where the
 #: job is so small that precision is nearly free, about 13 must.
@@ -67,28 +66,80 @@ def solve(data: Dataset, products: Products) -> Solution:
     amplification = _amplification(squared, squares[:size])
     resolved = np.count_nonzero(kept & (doubts[:size] @ squared < 1)) == size - first
     if not resolved or amplification > limit:
-        return solve_precisely(data, products)
+        return (None if small else _refined(data, products, root, doubts)) or solve_precisely(
+            data, products
+        )
 
     rotated = root.T @ matrix[:size, size:]
     coefficients = root @ rotated
     residual_squares = squares[size:] - np.vecdot(rotated.T, rotated.T)
-    unshift = np.empty(size)
-    unshift[0], unshift[1:] = 1, -shift[: size - 1]
-    intercept = unshift @ coefficients + shift[size - 1 :]
+    solution = _solution(products, coefficients, root, residual_squares, amplification)
     cancelling = squares[size:] + squares[:size] @ coefficients**2
     if small:
-        intercept_terms = np.abs(unshift) @ np.abs(coefficients)
-        lost = design.intercept and _exceeds(intercept_terms, limit, np.abs(intercept))
+        intercept_terms = np.abs(shift[: size - 1]) @ np.abs(coefficients[1:])
+        lost = design.intercept and _exceeds(intercept_terms, limit, np.abs(solution.intercept))
         if lost or _exceeds(cancelling, limit**2, residual_squares):
             return solve_precisely(data, products)
     if _exceeds(cancelling, limit, residual_squares):
-        residual_squares = _residual_squares(data, shift, coefficients)
-        rounding = doubts[size:] + doubts[:size] @ coefficients**2
-        residual_squares[residual_squares <= rounding * max(1, amplification / 64)] = 0
-    own = unshift @ root
+        return _refined(data, products, root, doubts) or solve_precisely(data, products)
+    return solution
+
+
+def _solution(
+    products: Products, coefficients: Array, root: Array, squares: Array, amplification: float
+) -> Solution:
+    unshift, shift = np.empty(len(root)), products.shift
+    unshift[0], unshift[1:] = 1, -shift[: len(root) - 1]
+    intercept, kept = unshift @ coefficients + shift[len(root) - 1 :], root.diagonal() != 0
     return Solution(
-        products, coefficients, kept, root, residual_squares, intercept, own, amplification
+        products, coefficients, kept, root, squares, intercept, unshift @ root, amplification
     )
+
+
+def _refined(data: Dataset, products: Products, root: Array, doubts: Array) -> Solution | None:
+    """The solution from one more pass in float64, or None where that leaves too few digits.
+
+    Each target, and each column that earlier ones nearly determine, is replaced by what they leave
+    of it. Formed row by row, those remainders lose half as many digits as cross-products do.
+    """
+    matrix, size, first = products.matrix.copy(), len(root), 0 if data.design.intercept else 1
+    squares, unresolved = matrix.diagonal()[:size].copy(), root.diagonal() == 0
+    doubtful = unresolved | (squares @ (root * root) > _AMPLIFICATION / 100)
+    doubtful[:first] = False
+    replaced = np.concatenate([np.flatnonzero(doubtful), np.arange(size, len(matrix))])
+    earlier = np.arange(size)[:, None] < replaced
+    remainders = np.zeros((len(matrix), len(replaced)))
+    remainders[:size] = -root @ (earlier * (root.T @ matrix[:size, replaced]))
+    remainders[replaced, np.arange(len(replaced))] = 1
+
+    shift = products.shift
+    mixed, own = data.summarise(
+        lambda batch: combined_products(batch, shift, remainders), "Refining"
+    )
+    matrix[:, replaced], matrix[replaced] = mixed, mixed.T
+    matrix[np.ix_(replaced, replaced)] = own
+    # What float64 could not resolve must prove redundant, and all else well conditioned by now.
+    inner = np.zeros((size, size))
+    inner[first:, first:] = inverse_root(
+        (matrix[:size, :size] * np.outer(~unresolved, ~unresolved))[first:, first:]
+    )
+    rotated = inner.T @ matrix[:size, replaced]
+    left = own.diagonal() - (rotated * rotated).sum(axis=0)
+    real = left > doubts @ remainders**2
+    count = int(doubtful.sum())
+    sound = (
+        np.array_equal(inner.diagonal() == 0, unresolved)
+        and not real[:count][unresolved[doubtful]].any()
+    )
+    if not sound or _amplification(inner * inner, matrix.diagonal()[:size]) > _AMPLIFICATION:
+        return None
+    remainders[replaced, np.arange(len(replaced))] = 0
+    root = inner + remainders[:size, :count] @ inner[doubtful]
+    amplification = _amplification(squared := root * root, squares)
+    if amplification > _AMPLIFICATION**2 or (doubts[:size] @ squared >= 1).any():
+        return None
+    coefficients = root @ rotated[:, count:] - remainders[:size, count:]
+    return _solution(products, coefficients, root, np.where(real, left, 0)[count:], amplification)
 
 
 def solve_precisely(data: Dataset, products: Products, matrix: Doubled | None = None) -> Solution:
@@ -159,20 +210,6 @@ def _tolerance(data: Dataset, products: Products, redundant: Collection[Expressi
     unshifted[1:] += norms[0] * np.abs(products.shift)
     tolerance: Array = _INPUT_MARGIN * rounding * unshifted
     return tolerance + _ARITHMETIC_MARGIN * FLOAT64_ROUNDING * norms
-
-
-def _residual_squares(data: Dataset, shift: Array, coefficients: Array) -> Array:
-    width = data.design.width
-
-    def squares(batch: Batch) -> Array:
-        fitted = combine(batch.design, batch.block, shift[:width], coefficients[1:])
-        residuals = (batch.target.reshape(fitted.shape) - shift[width:]) - coefficients[0] - fitted
-        weights = batch.weights
-        residuals *= residuals
-        total: Array = residuals.sum(axis=0) if weights is None else weights @ residuals
-        return total
-
-    return data.summarise(squares, "Refining")
 
 
 def refuse_extremes(data: Dataset, norms: Array) -> None:

@@ -128,8 +128,7 @@ def run_products(
             dense = z[rows]
             if ones is not None:
                 coded = ones[rows]
-                blocks = dense.T @ dense, coded.T @ dense, (coded.T @ coded).toarray()
-                totals[run] += _assembled(design, *blocks)
+                _add_blocks(totals[run], design, dense.T @ dense, coded.T @ dense, coded.T @ coded)
             elif size * size < 500 and dense.flags.forc:  # where `@` would hold the GIL
                 totals[run] += np.dot(dense.T, dense)
             elif start + rows.start == ends[run] - lengths[run]:
@@ -196,23 +195,48 @@ def precise_cross_products(batch: Batch, shift: Array) -> Doubled:
             ones = indicators(design, tile.block)
             sparse = Sliced(*([ones.multiply(x[:, :1]).tocsr() for x in half] for half in cut))
             blocks = products, doubled.cross(sparse, cut), doubled.cross(sparse, sparse)
-            products = Doubled(*(_assembled(design, *half) for half in zip(*blocks, strict=True)))
+            products = Doubled(*np.zeros((2, 1 + len(shift), 1 + len(shift))))
+            for matrix, *halves in zip(products, *blocks, strict=True):
+                _add_blocks(matrix, design, *halves)
         total = products if total is None else doubled.add(total, products)
     whole: Doubled = total
     return whole
 
 
-def _assembled(design: Design, dense: Array, mixed: Array, sparse: Array) -> Array:
-    """The blocks for dense and for coded columns, as one matrix in the design's order."""
-    held = np.ones(len(dense) + len(sparse), bool)
+def _places(design: Design, size: int) -> tuple[Array, Array]:
+    """Which columns of Z are dense, and which belong to large categories."""
+    coded = np.zeros(size, bool)
     for placed in design.coded:
-        held[1:][placed.span] = False
-    matrix = np.empty((len(held), len(held)))
-    matrix[held] = np.hstack([dense, mixed.T])[:, np.argsort(np.argsort(~held, kind="stable"))]
-    matrix[:, held] = matrix[held].T
-    starts = np.cumsum([0, *(p.span.stop - p.span.start for p in design.coded)])
-    for row, top in zip(design.coded, starts, strict=False):
-        for column, left in zip(design.coded, starts, strict=False):
-            block = matrix[1:, 1:][row.span, column.span]
-            block[:] = sparse[top : top + block.shape[0], left : left + block.shape[1]]
-    return matrix
+        coded[1:][placed.span] = True
+    return np.flatnonzero(~coded), np.flatnonzero(coded)
+
+
+def _add_blocks(matrix: Array, design: Design, dense: Array, mixed: Array, sparse: Any) -> None:
+    """Add the products of dense columns, of coded with dense, and of coded, each in its place."""
+    from scipy.sparse import coo_array
+
+    held, coded = _places(design, len(matrix))
+    matrix[np.ix_(held, held)] += dense
+    matrix[np.ix_(coded, held)] += mixed
+    matrix[np.ix_(held, coded)] += mixed.T
+    entries = coo_array(sparse)
+    matrix[coded[entries.row], coded[entries.col]] += entries.data
+
+
+def combined_products(batch: Batch, shift: Array, combinations: Array) -> tuple[Array, Array]:
+    """`Z' W U` and `U' W U`, where `U = Z @ combinations` has few columns as a rule."""
+    design, (held, coded) = batch.design, _places(batch.design, len(combinations))
+    mixed, own = np.zeros(combinations.shape), np.zeros((combinations.shape[1],) * 2)
+    step = _SPARSE_TILE if design.coded else tile_rows(len(held))
+    for start in range(0, batch.rows, step):
+        tile = batch.take(slice(start, start + step))
+        z, weights = augmented(tile, shift), tile.weights
+        values = z @ combinations[held]
+        if design.coded:
+            values += (ones := indicators(design, tile.block)) @ combinations[coded]
+        weighted = values if weights is None else values * weights[:, None]
+        own += np.dot(values.T, weighted)
+        mixed[held] += np.dot(z.T, weighted)
+        if design.coded:
+            mixed[coded] += ones.T @ weighted
+    return mixed, own

@@ -114,14 +114,19 @@ def _terms(
     times: Callable[[Any, Any], Any] = _precise_products if precise else _products
 
     @cache
-    def columns(factor: Factor, omitted: int | None, centred: bool) -> Any:
-        if factor.kind == "number" and factor.size > 1:
-            lower = columns(factor._replace(size=factor.size - 1), None, centred)
-            return times(lower, columns(factor._replace(size=1), None, centred))
+    def powers(factor: Factor, omitted: int | None, centred: bool) -> list[Any]:
         values = _factor(design, block, factor, omitted)
         if centred and factor.kind == "number":
             values = values - np.float64(design.centres[factor.of])
-        return doubled.exactly(values) if precise else values
+        return [doubled.exactly(values) if precise else values]
+
+    # Recursion here would be a cycle, and keep the block in memory until the next collection.
+    def columns(factor: Factor, omitted: int | None, centred: bool) -> Any:
+        power = factor.size if factor.kind == "number" else 1
+        known = powers(factor._replace(size=1) if power > 1 else factor, omitted, centred)
+        while len(known) < power:
+            known.append(times(known[-1], known[0]))
+        return known[power - 1]
 
     start = 0
     for term, span, omitted in terms:

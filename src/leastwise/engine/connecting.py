@@ -2,6 +2,7 @@
 
 import atexit
 import logging
+import signal
 import threading
 from typing import Any
 
@@ -51,6 +52,9 @@ def _open(distributed: Any, address: str) -> Any:
     atexit.register(client.close)
     # This runs first. Closing a lost connection logs tracebacks, which would bury our message.
     atexit.register(logging.disable)
+    if address == "local":
+        # Ctrl-C reaches the workers too, and each would print a traceback. We close them instead.
+        client.run(signal.signal, signal.SIGINT, signal.SIG_IGN)
     return client
 
 

@@ -174,3 +174,12 @@ def test_bad_input_gets_a_message(text, flags, message, tmp_path, run):
 def test_too_many_terms_are_refused_before_they_are_made():
     with pytest.raises(lw.LeastwiseError, match="limit is 100,000"):
         lw.fit(np.random.default_rng(0).normal(size=(50, 200)), np.arange(50), model=lw.Linear(9))
+
+
+def test_the_f_test_of_a_huge_category_compares_the_two_fits():
+    random = np.random.default_rng(7)
+    table = {"k": random.integers(0, 300, 4000), "x": random.normal(size=4000)}
+    table["y"] = table["x"] + np.sin(table["k"]) / 5 + random.normal(size=4000)
+    full, small = (lw.fit(table, formula) for formula in ("y ~ C(k) + x", "y ~ x"))
+    lost = small.residual_sd**2 * 3998 - full.residual_sd**2 * 3699
+    assert full.f_tests[0].statistic == pytest.approx(lost / 299 / full.residual_sd**2, rel=1e-9)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import product
+from itertools import product, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -202,7 +202,7 @@ def recoded(block: Block, name: str, codes: Mapping[str, int], imputed: bool = F
     """A column as the given codes of its levels; -1 for any other."""
     labels = block.labels(name)
     missing = codes.get(MISSING_LEVEL, -1) if imputed else -1
-    found: Array = np.array([*(codes.get(x, -1) for x in labels.levels), missing])[labels.codes]
+    found: Array = np.array([*map(codes.get, labels.levels, repeat(-1)), missing])[labels.codes]
     return found
 
 

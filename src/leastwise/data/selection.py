@@ -27,7 +27,10 @@ class _Selected(Mapping[str, Values]):
         return len(self.source.values)
 
     def side_by_side(self, names: Sequence[str]) -> Array | None:
-        matrix = self.source.side_by_side(names)
+        # Finding the view takes a look at every column, and each tile of a block asks for it.
+        if (key := tuple(names)) not in (views := self.source.views):
+            views[key] = self.source.side_by_side(names)
+        matrix = views[key]
         if matrix is None or isinstance(self.rows, slice):
             return matrix if matrix is None else matrix[self.rows]
         return matrix.take(self.rows, axis=0) if matrix.flags.c_contiguous else None

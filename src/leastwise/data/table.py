@@ -49,6 +49,8 @@ class Block:
     side_by_side: Callable[[Sequence[str]], Array | None] = lambda names: None
     #: The least and greatest values of any run of columns that a pass has found on its way.
     extremes: dict[tuple[str, ...], Array] = field(default_factory=dict, init=False)
+    #: What `side_by_side` has answered, for the selections of this block.
+    views: dict[tuple[str, ...], Array | None] = field(default_factory=dict, init=False)
 
     def numbers(self, name: str) -> Array:
         """A column that is not text."""

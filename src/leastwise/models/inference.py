@@ -15,6 +15,7 @@ from leastwise.errors import listing
 from leastwise.models.covariance import Covariance
 from leastwise.models.robust import Estimated
 from leastwise.results.fit import Coefficient, FTest
+from leastwise.solvers.cholesky import inverse_root
 from leastwise.solvers.least_squares import Solution
 
 
@@ -146,9 +147,22 @@ def _whole_terms(
         if span.stop - span.start < 2 or any(set(term) < set(other) for other in design.terms):
             continue
         places = 1 + span.start + np.flatnonzero(solution.kept[1:][span])
-        if len(places):
-            slopes = solution.coefficients[places, target]
+        slopes = solution.coefficients[places, target]
+        if len(places) > 200 and not covariance.middles and solution.amplification < 1e6:
+            effects = np.full(len(places), math.sqrt(_lost(solution, places, slopes) / len(places)))
+            yield covariance.test_along(term_name(term), effects, effects, target)
+        elif len(places):
             yield covariance.test_of(term_name(term), places, slopes, target)
+
+
+def _lost(solution: Solution, places: Array, slopes: Array) -> float:
+    """The sum of squares lost without some columns. For very many, this spares factoring them."""
+    matrix, others = solution.products.matrix, np.setdiff1d(np.flatnonzero(solution.kept), places)
+    combination = np.zeros(len(matrix))
+    combination[places] = slopes
+    against = matrix @ combination
+    shared = against[others] @ inverse_root(matrix[np.ix_(others, others)])
+    return max(float(combination @ against - shared @ shared), 0.0)
 
 
 def _has_constant(design: Design) -> bool:

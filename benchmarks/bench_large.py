@@ -1,0 +1,68 @@
+"""Least squares on Parquet files, against reading them and against Dask. See also measure_large."""
+
+import warnings
+
+import numpy as np
+from harness import Contest, case
+from large_files import NAMES, millions
+
+import leastwise as lw
+
+
+def fitted(paths, client=None):
+    return np.array([c.estimate for c in lw.fit(paths, "y", client=client).coefficients])
+
+
+def only_reading(paths):
+    """In batches, on all cores, which is quicker than whole files."""
+    from pyarrow.parquet import ParquetFile
+
+    for path in paths:
+        for _ in ParquetFile(path, pre_buffer=False, buffer_size=2**18).iter_batches(2**17):
+            pass
+
+
+def dask_arrays(paths):
+    import dask.dataframe as dd
+    from pyarrow.parquet import read_metadata
+
+    lengths = [read_metadata(path).num_rows for path in paths]
+    both = dd.read_parquet(paths).to_dask_array(lengths=lengths)
+    return both[:, : len(NAMES)], both[:, -1]
+
+
+def by_lstsq(paths):
+    import dask.array as da
+
+    x, y = dask_arrays(paths)
+    ones = da.ones((len(y), 1), chunks=(x.chunks[0], 1))
+    return da.linalg.lstsq(da.hstack([ones, x]).rechunk({1: -1}), y)[0].compute()
+
+
+def by_dask_ml(paths):
+    """With its fastest exact solver. The default, ADMM, is penalised and far slower."""
+    from dask_ml.linear_model import LinearRegression
+
+    with warnings.catch_warnings(action="ignore"):
+        model = LinearRegression(solver="newton").fit(*dask_arrays(paths))
+    return np.array([model.intercept_, *model.coef_])
+
+
+def agree(ours, theirs):
+    np.testing.assert_allclose(ours, theirs, rtol=1e-8)
+
+
+def contest(paths):
+    peers = {"dask lstsq": lambda: by_lstsq(paths), "dask-ml": lambda: by_dask_ml(paths)}
+    limits = {"only reading": lambda: only_reading(paths)}
+    return Contest(lambda: fitted(paths), peers, agree, limits)
+
+
+@case("Fit 10,000,000 x 20 in Parquet, as plain floats")
+def _():
+    return contest(millions(10))
+
+
+@case("Fit 10,000,000 x 20 in Parquet, with 3 decimals")
+def _():
+    return contest(millions(10, decimals=3))

@@ -37,11 +37,10 @@ QUICK = {
 #: Why a weight of 2 does not give the fit to a repeated row, to 7 digits.
 NOT_AS_REPEATS = {
     "Autoencoder": "it trains in float32",
-    "MLPClassifier": "it trains in float32; scikit-learn checks this only with its lbfgs solver",
-    "MLPRegressor": "it trains in float32; scikit-learn checks this only with its lbfgs solver",
+    "MLPClassifier": "it trains in float32",
+    "MLPRegressor": "it trains in float32",
     "Perceptron": "the order of the rows matters; scikit-learn declares the same",
     "SGDRegressor": "the order of the rows matters; scikit-learn declares the same",
-    "SelfOrganizingMap": "it starts from the principal axes of the rows, whatever their weights",
 }
 
 
@@ -77,6 +76,7 @@ def test_every_parameter_of_the_counterpart_is_taken_with_its_default(name):
     # These changed between the releases that we support.
     moved = {
         "LassoCV": {"alphas", "n_alphas"},
+        "RidgeCV": {"store_cv_values", "store_cv_results"},
         "LogisticRegression": {"penalty", "l1_ratio", "multi_class"},
     }
     for parameter in given.keys() - moved.get(name, set()):

@@ -56,7 +56,10 @@ def nearest(rows: Array, prototypes: Array, count: int = 1) -> Array:
 
 def _plane(feed: Feed, scales: Scaling, lattice: Lattice) -> Array:
     """Prototypes on the first two principal components, the first along the longer side."""
-    rows = (feed.sample(_PLANE_ROWS).columns - scales.centre) / scales.scale
+    sample = feed.sample(_PLANE_ROWS)
+    rows = (sample.columns - scales.centre) / scales.scale
+    if len(sample.weights):
+        rows *= np.sqrt(sample.weights / sample.weights.mean())[:, None]
     wide = rows.shape[1] > len(rows)
     variances, axes = np.linalg.eigh((rows @ rows.T if wide else rows.T @ rows) / len(rows))
     variances, axes = variances[::-1][:2].clip(0), axes.T[::-1][:2]

@@ -1,0 +1,60 @@
+"""Starting up, and the estimators against their counterparts with the same parameters."""
+
+import sys
+from functools import cache, partial
+from importlib import import_module
+
+import numpy as np
+from harness import Contest, case, leastwise, process
+
+
+def python(code):
+    return process(sys.executable, "-c", code)
+
+
+@case("start: a process that imports leastwise")
+def importing():
+    """The import costs the difference between the two."""
+    return Contest(python("import leastwise"), {}, None, {"Python alone": python("pass")})
+
+
+@case("start: leastwise --help")
+def helping():
+    return Contest(leastwise("--help"), {}, None, {"importing NumPy": python("import numpy")})
+
+
+@cache
+def table(rows, columns):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(rows, columns))
+    x[:, 1:] += 0.5 * x[:, :-1]
+    return x, x[:, :10].sum(axis=1) / 3 + 2 * random.normal(size=rows)
+
+
+def estimators(name, rows, columns, **parameters):
+    x, y = table(rows, columns)
+    y = y > 0 if name in ("LogisticRegression", "Perceptron", "MLPClassifier") else y
+
+    def fit(module):
+        return getattr(import_module(module), name)(**parameters).fit(x, y)
+
+    def agree(ours, theirs):
+        assert ours.score(x, y) > theirs.score(x, y) - 0.01
+
+    theirs = "sklearn.neural_network" if name.startswith("MLP") else "sklearn.linear_model"
+    return Contest(partial(fit, "leastwise.sklearn"), {"scikit-learn": partial(fit, theirs)}, agree)
+
+
+for name, rows, parameters in [
+    ("Ridge", 500, {}),
+    ("LinearRegression", 100_000, {}),
+    ("Ridge", 100_000, {}),
+    ("Lasso", 100_000, {"alpha": 0.01}),
+    ("RidgeCV", 100_000, {}),
+    ("LassoCV", 100_000, {}),
+    ("LogisticRegression", 100_000, {}),
+    ("SGDRegressor", 100_000, {"random_state": 0}),
+    ("Perceptron", 100_000, {}),
+    ("MLPRegressor", 20_000, {"max_iter": 10, "random_state": 0}),
+]:
+    case(f"estimator {name}, {rows:,} x 50")(partial(estimators, name, rows, 50, **parameters))

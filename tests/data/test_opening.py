@@ -84,7 +84,8 @@ def test_arrays_of_every_kind(data):
 @pytest.mark.parametrize("order", "CF")
 def test_numbers_are_not_copied(order):
     matrix = np.asarray(np.random.default_rng(0).random((50, 3)), order=order)
-    frame = pd.DataFrame(matrix, copy=False).assign(y=1.0)
+    frame = pd.DataFrame(matrix, copy=False)
+    frame["y"] = 1.0
     joined = lw.read(frame).parts[0].read(["0", "1", "2", "y"]).side_by_side
     assert np.shares_memory(joined(["0", "1", "2"]), matrix)
     assert (joined(["0", "2"]) == matrix[:, ::2]).all()

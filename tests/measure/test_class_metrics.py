@@ -34,10 +34,14 @@ close = partial(pytest.approx, rel=1e-12, abs=0)
 def test_agrees_with_scikit_learn(actual, scores, chances, weights, route):
     known = np.unique(actual)
     decided = known[chances.argmax(axis=1) if chances.ndim == 2 else (chances > 0.5) * 1]
+    # Two classes are scored on the second, and more on each.
+    last = chances.reshape(len(chances), -1)[:, -1]
+    scored = zip(known, chances.T, strict=True) if len(known) > 2 else [(known[1], last)]
     expected = {
         lw.log_loss: reference.log_loss(actual, chances, sample_weight=weights),
-        lw.brier: reference.brier_score_loss(
-            actual, chances, sample_weight=weights, pos_label=known[-1]
+        lw.brier: sum(
+            reference.brier_score_loss(actual == name, chance, sample_weight=weights)
+            for name, chance in scored
         ),
         lw.error_rate: reference.zero_one_loss(actual, decided, sample_weight=weights),
     }

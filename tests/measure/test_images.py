@@ -3,6 +3,7 @@ import json
 import imagecodecs
 import numpy as np
 import pytest
+import tifffile
 from skimage.metrics import peak_signal_noise_ratio
 
 import leastwise as lw
@@ -14,7 +15,8 @@ SHALLOW = (DEEP >> 8).astype(np.uint8)
 
 def save(path, image):
     path.parent.mkdir(exist_ok=True)
-    imagecodecs.imwrite(path, np.ascontiguousarray(image))
+    write = tifffile.imwrite if path.suffix == ".tif" else imagecodecs.imwrite
+    write(path, np.ascontiguousarray(image))
     return path
 
 

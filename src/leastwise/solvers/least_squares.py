@@ -193,7 +193,7 @@ def _tolerance(data: Dataset, products: Products, redundant: Collection[Expressi
     """
     design, matrix, columns = data.design, products.matrix, data.problem.table.columns
     rounding: Any = FLOAT64_ROUNDING
-    if max([columns[name].rounding for name in data.scope.numbers]) > FLOAT64_ROUNDING:
+    if max([columns[name].rounding for name in data.scope.numbers], default=0) > FLOAT64_ROUNDING:
         rounding = np.full(len(matrix), FLOAT64_ROUNDING)
 
         def coarsest(sources: Iterable[Expression]) -> float:

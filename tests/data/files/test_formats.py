@@ -212,3 +212,19 @@ def test_a_damaged_or_changed_parquet_file_is_named(tmp_path):
     save(tmp_path, content + b" ", "t.parquet")
     with pytest.raises(lw.LeastwiseError, match=r"t\.parquet changed"):
         column(table, "x")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "jsonl"])
+def test_a_models_text_column_in_another_case(suffix, tmp_path):
+    import pandas as pd
+
+    rows = {"zip code": ["01", "02"] * 3, "y": [1, 5, 2, 6, 3, 7]}
+    fit, path = lw.fit(lw.read(rows, text="zip code"), "y"), tmp_path / f"new.{suffix}"
+    new = pd.DataFrame({"Zip_Code": ["02", "01"], "other": [1, 2]})
+    if suffix == "jsonl":
+        new.to_json(path, orient="records", lines=True)
+    else:
+        getattr(new, f"to_{suffix}")(path, index=False)
+    assert fit.predict(path).tolist() == pytest.approx([6, 2]) == fit.predict(new).tolist()
+    with pytest.raises(lw.LeastwiseError, match="no column 'OTHER'"):
+        lw.read(path).parts[0].read(["OTHER"])

@@ -52,17 +52,9 @@ def agree(ours, theirs):
     np.testing.assert_allclose(ours, theirs, rtol=1e-8)
 
 
-def contest(paths):
+@case("Fit 10,000,000 x 20 in Parquet")
+def _():
+    paths = millions(10)
     peers = {"dask lstsq": lambda: by_lstsq(paths), "dask-ml": lambda: by_dask_ml(paths)}
     limits = {"only reading": lambda: only_reading(paths)}
     return Contest(lambda: fitted(paths), peers, agree, limits)
-
-
-@case("Fit 10,000,000 x 20 in Parquet, as plain floats")
-def _():
-    return contest(millions(10))
-
-
-@case("Fit 10,000,000 x 20 in Parquet, with 3 decimals")
-def _():
-    return contest(millions(10, decimals=3))

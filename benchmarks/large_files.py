@@ -15,15 +15,14 @@ NAMES = [f"x{at}" for at in range(COLUMNS)]
 _FOLDER = tempfile.TemporaryDirectory()
 
 
-def millions(count, decimals=None, distinct=DISTINCT):
-    """The paths of so many files. Rounded values repeat, so Parquet stores them as codes."""
+def millions(count, distinct=DISTINCT):
+    """The paths of so many files."""
     import pyarrow as pa
     from pyarrow.parquet import write_table
 
     folder = Path(os.environ.get("LEASTWISE_BENCH_DATA", _FOLDER.name))
-    kind = "part" if decimals is None else f"rounded{decimals}"
     own = range(DISTINCT, distinct)
-    paths = [folder / f"{kind}{'-own' * (at in own)}-{at}.parquet" for at in range(count)]
+    paths = [folder / f"part{'-own' * (at in own)}-{at}.parquet" for at in range(count)]
     for at, path in enumerate(paths):
         if path.exists():
             continue
@@ -33,6 +32,5 @@ def millions(count, decimals=None, distinct=DISTINCT):
         random = np.random.default_rng(at)
         x = random.normal(size=(COLUMNS, ROWS))
         y = np.linspace(-1, 1, COLUMNS) @ x + x[0] ** 2 + random.normal(size=ROWS)
-        columns = [*x, y] if decimals is None else list(np.round([*x, y], decimals))
-        write_table(pa.table(columns, [*NAMES, "y"]), path)
+        write_table(pa.table([*x, y], [*NAMES, "y"]), path)
     return list(map(str, paths))

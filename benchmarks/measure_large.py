@@ -23,7 +23,7 @@ def command(name, sizes):
     for size in sizes:
         # A diagnosis would notice repeated rows, and do another job: keep them in one fold.
         with ProcessPoolExecutor(1) as maker:
-            paths = maker.submit(millions, size, None, size if name == "diagnose" else 0).result()
+            paths = maker.submit(millions, size, size if name == "diagnose" else 0).result()
         line = [sys.executable, "-m", "leastwise", name, *paths, "--target", "y"]
         start = time.perf_counter()
         _, status, usage = os.wait4(subprocess.Popen(line, stdout=subprocess.DEVNULL).pid, 0)

@@ -1,19 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Two test processes share the cores, so idle BLAS and OpenMP threads must not spin.
+QUIET := OPENBLAS_THREAD_TIMEOUT=4 OMP_WAIT_POLICY=passive
 
 .PHONY: demo test test-oldest test-install lint bench
 
 demo: .venv/.core
-	$(BIN)/leastwise diagnose src/leastwise/examples/penguins.csv --target body_mass_g
+	$(BIN)/leastwise diagnose src/leastwise/examples/penguins.csv --target bill_depth_mm \
+		--use flipper_length_mm --html report.html
 
 test: .venv/.dev
-	$(BIN)/pytest -q -n 2
+	$(QUIET) $(BIN)/pytest -q -n 2
 
 # The oldest version of each dependency that pyproject.toml allows, in an environment of its own.
 test-oldest: | $(BIN)/uv
 	$(BIN)/uv venv -q --clear -p $(PYTHON) .venv/oldest
 	$(BIN)/uv pip install -q --compile-bytecode -p .venv/oldest --resolution lowest-direct -e ".[dev]"
-	.venv/oldest/bin/pytest -q -n 2
+	$(QUIET) .venv/oldest/bin/pytest -q -n 2
 
 # A wheel and the last commit, each installed with no extras and run outside the checkout.
 test-install: | $(BIN)/uv

@@ -232,7 +232,7 @@ def test_folds_forward_in_time_choose_a_penalty():
         (range(12), {}, "too many to be classes"),
         ([0, 1, 2] * 4, {"firth": True}, "two classes"),
         ([0, 1] * 6, {"firth": True, "penalty": 1}, "penalty of its own"),
-        ([0, 1] * 6, {"penalty": -1}, "0 or more"),
+        ([0, 1] * 6, {"penalty": -1}, "zero or a positive number"),
         ([0, 1] * 6, {"l1_ratio": 2}, "up to 1"),
         ([0, 1] * 6, {"l1_ratio": 1}, "needs a penalty"),
     ],

@@ -71,10 +71,11 @@ def play(contest, rounds):
         if name in contest.peers:
             contest.agree(answer, theirs)
         entrants[name] = contestant, seconds
-    times = {name: [] for name in entrants}
+    # A peer that takes very long is timed once, by the call that gave its answer.
+    times = {name: [seconds] * (seconds > 15) for name, (_, seconds) in entrants.items()}
     for turn in range(rounds):
         for name, (contestant, seconds) in entrants.items():
-            if seconds < 2 or turn < (3 if seconds < 10 else 1):
+            if seconds < 2 or turn < (3 if seconds < 5 else seconds <= 15):
                 times[name].append(_seconds(contestant, max(1, int(0.05 / seconds))))
     ours = times.pop("ours")
     others = {

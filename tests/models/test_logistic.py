@@ -190,7 +190,10 @@ def test_penalties_agree_with_scikit_learn(classes, l1_ratio):
     strength = penalty * (2 - l1_ratio)
     theirs = LogisticRegression(
         C=1 / (150 * strength), l1_ratio=penalty * l1_ratio / strength, solver="saga", tol=1e-10
-    ).set_params(max_iter=10_000).fit(x, y)  # fmt: skip
+    )  # fmt: skip
+    # Before version 1.8, `l1_ratio` counted only under this penalty.
+    asked = {"penalty": "elasticnet"} if theirs.get_params().get("penalty") == "l2" else {}
+    theirs.set_params(max_iter=10_000, **asked).fit(x, y)
     fit = fitted(x * 7 + 100, y, penalty=penalty, l1_ratio=l1_ratio)
     slopes = column(fit).reshape(-1, 9)[:, 1:] * 7
     assert slopes == pytest.approx(theirs.coef_, abs=1e-6)

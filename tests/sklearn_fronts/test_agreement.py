@@ -243,3 +243,11 @@ def test_our_own_models_can_choose_a_penalty_on_raw_coefficients(model):
     fit = lw.fit(x, Y, model=model(scale=False))
     assert fit.curve.best > 0
     assert fit.r2 > lw.fit(x, Y).r2 - 0.03
+
+
+def test_descent_and_newton_agree_on_raw_coefficients():
+    exact, descended = (
+        lw.fit(X, Y > 5, model=lw.Logistic(penalty=0.05, scale=False, solver=solver))
+        for solver in (None, lw.Descent(batch="full", epochs=2000))
+    )
+    assert_allclose(descended.predict_proba(X), exact.predict_proba(X), atol=1e-4)

@@ -88,7 +88,7 @@ def _mark(axes: Axes, mark: Mark) -> Any:
         style = {"ls": "--" if mark.guide else "-", "lw": 0.85 * mark.width}
         return axes.plot(mark.x, mark.y, color=mark.colour, solid_capstyle="butt", **style)[0]
     if isinstance(mark, Area):
-        # matplotlib 3.9 fails on a polygon with no corners.
+        # matplotlib 3.10 fails on a polygon with no corners.
         corners: Any = np.stack([mark.x, mark.y], axis=-1) if np.size(mark.x) else []
         shapes = PolyCollection(corners, facecolor=mark.colour, alpha=mark.opacity, linewidth=0)
         return axes.add_collection(shapes, autolim=False)

@@ -54,8 +54,13 @@ def _open(distributed: Any, address: str) -> Any:
     atexit.register(logging.disable)
     if address == "local":
         # Ctrl-C reaches the workers too, and each would print a traceback. We close them instead.
-        client.run(signal.signal, signal.SIGINT, signal.SIG_IGN)
+        client.run(_ignore_interrupts)
     return client
+
+
+def _ignore_interrupts() -> None:
+    # The former handler is not returned, since it may not pickle.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def local_cluster(workers: int) -> Any:

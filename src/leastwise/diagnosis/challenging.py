@@ -15,9 +15,12 @@ from leastwise.diagnosis.search import Search, formula_text, with_terms
 from leastwise.diagnosis.trials import Attempt, attempt, boosted
 from leastwise.errors import LeastwiseError
 from leastwise.models.base import Model
+from leastwise.models.trees import Trees
 
 #: A gain of less than this share of the loss is not worth advising, or following up.
 MATERIAL = 0.03
+#: Trees are not grown in full if a few leave this many times the loss of a rival.
+_HOPELESS = 1.6
 #: A network is tried from this many rows.
 _NETWORK_ROWS = 1_000
 #: A term that was picked from many flatters a fit about as much as this many more coefficients.
@@ -70,9 +73,21 @@ class Challenge:
             return
         on_top = searched and self._boost(searched)
         if not on_top or self._gains(on_top, best, MATERIAL / 2):
-            self._each([candidates.flexible(data, "trees", "boosted trees")])
+            self._trees(on_top)
         if data.rows >= _NETWORK_ROWS and self._gains(self._best(), best):
             self._each([candidates.flexible(data, "network", "a neural network")])
+
+    def _trees(self, on_top: Challenger | None) -> None:
+        """Trees alone. On a mostly linear target they need thousands of rounds, and still lose."""
+        trees, mean = (
+            candidates.flexible(self.sample.data, "trees", "boosted trees"),
+            self.sample.mean,
+        )
+        quick = on_top and self._try(trees._replace(model=Trees(trees=60, rate=0.3)), False)
+        if on_top and quick and mean(quick.losses) > _HOPELESS * mean(on_top.losses):
+            self._add(quick._replace(action="a few boosted trees", attempt=None))
+        else:
+            self._each([trees])
 
     def _best(self) -> Challenger:
         """The challenger of least loss, if it clearly beats the model; else the model."""

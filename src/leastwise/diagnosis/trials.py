@@ -19,7 +19,7 @@ from leastwise.losses import logistic
 from leastwise.models.fitting import matched
 from leastwise.models.trees import Trees
 from leastwise.results.validation import Errors
-from leastwise.validation.crossing import cross_validated
+from leastwise.validation.crossing import cross_validated, scored
 from leastwise.validation.held_out import HeldOut, router
 from leastwise.validation.protocol import Learner, Predictor
 from leastwise.validation.training import restored, train_each
@@ -38,6 +38,9 @@ class Attempt:
 
     @cached_property
     def whole(self) -> Predictor:
+        """Of a sample, there is no whole: the one fold's model stands for it."""
+        if self.sample.partial:
+            return self.per_fold[0]
         return self.trained_whole or restored(self.data, [self.learner.train(self.data)])[0]
 
     @cached_property
@@ -50,9 +53,12 @@ class Attempt:
 
     def errors(self) -> Errors:
         rounds = [router(self.sample.folds, [[predictor] for predictor in self.per_fold])]
-        return cross_validated(
-            self.learner, self.data, self.sample.plan, HeldOut(self.whole, rounds)
-        )
+        plan, held_out = self.sample.plan, HeldOut(self.whole, rounds)
+        errors = cross_validated(self.learner, self.data, plan, held_out)
+        if not self.sample.partial:
+            return errors
+        training = subset(self.data, self.sample.folds.training.member(0))
+        return replace(errors, train=scored(self.whole, training))
 
 
 def attempt(
@@ -107,7 +113,9 @@ def boosted(base: Attempt) -> Array:
             classes=None,
         )
         data = prepare(residual, Trees().form)
-        trees = Trees().train(subset(data, folds.training.member(fold)))
+        trees = Trees(rate=0.3 if sample.partial else None).train(
+            subset(data, folds.training.member(fold))
+        )
         moved: Array = scores + trees.predict(next(data.batches()).block)
         return moved
 

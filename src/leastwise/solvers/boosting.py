@@ -104,7 +104,8 @@ def _settings(growth: Growth, sample: Sample) -> dict[str, Any]:
         "boost_from_average": "false",
         "deterministic": "true",
         "force_col_wise": "true",
-        "num_threads": openmp_threads() if sample.columns.size > _THREADED_VALUES else 1,
+        # OpenMP's threads meet at every split, which on a busy machine costs many small trees.
+        "num_threads": openmp_threads() if sample.columns.size > 10 * _THREADED_VALUES else 1,
         "seed": growth.seed % 2**31,
         "verbosity": -1,
     }

@@ -106,20 +106,30 @@ def _():
     frame = pandas_frame(x[:, :10])
     for at in range(10, 15):
         frame[f"k{at}"] = np.array(list("abcdefgh"))[(x[:, at] * 2).astype(int) % 8]
-    return fitted_values(frame, y, lambda: (pandas.get_dummies(frame, drop_first=True, dtype=float), y))
+    return fitted_values(
+        frame, y, lambda: (pandas.get_dummies(frame, drop_first=True, dtype=float), y)
+    )
 
 
 @case("shapes: fit 1,000,000 x 5 and a category of 2,000 levels")
 def _():
     x, y = regression(1_000_000, 6)
-    frame = pandas_frame(x[:, :5]).assign(k=(x[:, 5] * 1e4).astype(int) % 2000).astype({"k": "category"})
+    frame = (
+        pandas_frame(x[:, :5])
+        .assign(k=(x[:, 5] * 1e4).astype(int) % 2000)
+        .astype({"k": "category"})
+    )
 
     def glum():
         from glum import GeneralizedLinearRegressor
 
         return GeneralizedLinearRegressor(alpha=0, drop_first=True).fit(frame, y).coef_[:5]
 
-    return Contest(lambda: [c.estimate for c in lw.fit(frame, y).coefficients[1:6]], {"glum": glum}, close(1e-5))
+    return Contest(
+        lambda: [c.estimate for c in lw.fit(frame, y).coefficients[1:6]],
+        {"glum": glum},
+        close(1e-5),
+    )
 
 
 def predicting(name, rows, frame=np.asarray):
@@ -127,7 +137,9 @@ def predicting(name, rows, frame=np.asarray):
         x, y = regression(max(rows, 1_000), 20)
         data, new = frame(x), frame(x[:rows])
         ours, theirs = lw.fit(data, y), ridge().fit(data, y)
-        return Contest(lambda: ours.predict(new), {"scikit-learn": lambda: theirs.predict(new)}, close(1e-7))
+        return Contest(
+            lambda: ours.predict(new), {"scikit-learn": lambda: theirs.predict(new)}, close(1e-7)
+        )
 
     case(f"shapes: predict {rows:,} x 20{name}")(build)
 
@@ -146,9 +158,13 @@ def validating(name, rows, columns, frame=np.asarray):
             from sklearn.model_selection import KFold, cross_val_score
 
             folds = KFold(5, shuffle=True, random_state=0)
-            return -cross_val_score(ridge(), data, y, cv=folds, scoring="neg_mean_squared_error").mean()
+            return -cross_val_score(
+                ridge(), data, y, cv=folds, scoring="neg_mean_squared_error"
+            ).mean()
 
-        return Contest(lambda: lw.cross_validate(data, y).cv["mse"].value, {"scikit-learn": peer}, close(0.05))
+        return Contest(
+            lambda: lw.cross_validate(data, y).cv["mse"].value, {"scikit-learn": peer}, close(0.05)
+        )
 
     case(f"shapes: validate {rows:,} x {columns}{name}")(build)
 

@@ -44,20 +44,32 @@ def generate(seed, classes):
     random = np.random.default_rng([seed, classes])
     kind = KINDS[seed % len(KINDS)]
     crowded, misses = kind in ("overfit", "both"), kind in ("underfit", "both")
-    least, most = (250 if classes else 150, 900) if kind == "both" else (80, 700 if crowded else 5000)
+    least, most = (
+        (250 if classes else 150, 900) if kind == "both" else (80, 700 if crowded else 5000)
+    )
     rows = int(np.exp(random.uniform(np.log(least), np.log(most))))
     per_row = random.uniform(0.13, 0.2) if classes else random.uniform(0.28, 0.5)
-    columns = int(rows * per_row) if crowded else int(random.integers(3, max(4, min(25, rows // 40))))
+    columns = (
+        int(rows * per_row) if crowded else int(random.integers(3, max(4, min(25, rows // 40))))
+    )
 
     # The rows to diagnose come first. The many after them give the truth.
     total, correlation = rows + (20_000 if crowded else 40_000), random.choice([0, 0.3, 0.6])
-    z = random.uniform(-1.73, 1.73, (columns, total)) if seed % 3 == 0 else random.normal(size=(columns, total))
+    z = (
+        random.uniform(-1.73, 1.73, (columns, total))
+        if seed % 3 == 0
+        else random.normal(size=(columns, total))
+    )
     for at in range(1, columns):
         z[at] = correlation * z[at - 1] + np.sqrt(1 - correlation**2) * z[at]
     slopes = random.normal(size=columns) * (random.uniform(size=columns) < random.choice([0.3, 1]))
     slopes[0] += 1 + abs(slopes[0])
     line = slopes @ z
-    signal = line / line.std() * random.uniform(*((1.5, 2.5) if classes else (1.8, 4) if crowded else (1, 3)))
+    signal = (
+        line
+        / line.std()
+        * random.uniform(*((1.5, 2.5) if classes else (1.8, 4) if crowded else (1, 3)))
+    )
     pattern = random.choice(list(PATTERNS)) if misses else "none"
     if misses:
         chosen = z[random.permutation(columns)[:3]]
@@ -76,20 +88,34 @@ def generate(seed, classes):
 
         def loss(fit):
             own = np.column_stack([1 - chance, chance])
-            return -np.mean((own * np.log(own if fit is None else fit.predict_proba(x[rows:]))).sum(axis=1))
+            return -np.mean(
+                (own * np.log(own if fit is None else fit.predict_proba(x[rows:]))).sum(axis=1)
+            )
 
-        limit = lw.fit(np.vstack([x[rows:]] * 2), np.repeat([0, 1], len(chance)), weights=np.append(1 - chance, chance))
+        limit = lw.fit(
+            np.vstack([x[rows:]] * 2),
+            np.repeat([0, 1], len(chance)),
+            weights=np.append(1 - chance, chance),
+        )
     else:
-        noise = random.laplace(size=total) / np.sqrt(2) if seed % 5 == 0 else random.normal(size=total)
+        noise = (
+            random.laplace(size=total) / np.sqrt(2) if seed % 5 == 0 else random.normal(size=total)
+        )
         unit = 10 ** random.uniform(-3, 4)
         y = (signal + noise) * unit
 
         def loss(fit):
-            return 1 if fit is None else 1 + np.mean((fit.predict(x[rows:]) / unit - signal[rows:]) ** 2)
+            return (
+                1
+                if fit is None
+                else 1 + np.mean((fit.predict(x[rows:]) / unit - signal[rows:]) ** 2)
+            )
 
         limit = lw.fit(x[rows:], signal[rows:] * unit + (kind == "no_signal") * 1e-9 * y[rows:])
     floor, eventual, now = loss(None), loss(limit), loss(lw.fit(x[:rows], y[:rows]))
-    shares = dict(zip(SHARES, np.array([floor, eventual - floor, now - eventual]) / now, strict=True))
+    shares = dict(
+        zip(SHARES, np.array([floor, eventual - floor, now - eventual]) / now, strict=True)
+    )
     high = tuple(shares[name] > LARGE for name in ("bias", "variance"))
     verdict = {(0, 0): "good", (1, 0): "underfit", (0, 1): "overfit", (1, 1): "both"}[high]
     if any(SMALL < shares[name] <= LARGE for name in ("bias", "variance")):
@@ -103,10 +129,14 @@ def tally(problem, diagnosis):
     """Each measure that applies to this problem, and whether it was met."""
     met = {}
     if problem.verdict:
-        met["verdict right"] = met[f"  where it is {problem.verdict}"] = diagnosis.verdict == problem.verdict
+        met["verdict right"] = met[f"  where it is {problem.verdict}"] = (
+            diagnosis.verdict == problem.verdict
+        )
     size = "from 500 rows" if len(problem.y) >= 500 else "under 500 rows"
     found = diagnosis.budget_intervals
-    met[f"all three shares within 0.10, {size}"] = all(abs(found[n].value - problem.shares[n]) <= 0.1 for n in SHARES)
+    met[f"all three shares within 0.10, {size}"] = all(
+        abs(found[n].value - problem.shares[n]) <= 0.1 for n in SHARES
+    )
     for name in SHARES:
         covered = found[name].low - 1e-3 <= problem.shares[name] <= found[name].high + 1e-3
         met[f"interval covers {name}, {size}"] = covered
@@ -133,8 +163,14 @@ def main():
         missed = [name for name in met if met[name] == name.endswith("specified problem")]
         if arguments.misses and set(missed) - {"all three shares within 0.10, under 500 rows"}:
             truth = " ".join(f"{problem.shares[name]:.2f}" for name in SHARES)
-            found = " ".join("{:.2f} ({:.2f}-{:.2f})".format(*vars(x).values()) for x in diagnosis.budget_intervals.values())
-            print(f"{problem.label}: {problem.verdict} {truth}; said {diagnosis.verdict} {found}", flush=True)
+            found = " ".join(
+                "{:.2f} ({:.2f}-{:.2f})".format(*vars(x).values())
+                for x in diagnosis.budget_intervals.values()
+            )
+            print(
+                f"{problem.label}: {problem.verdict} {truth}; said {diagnosis.verdict} {found}",
+                flush=True,
+            )
         seed += 1
     for name in sorted(counts, key=lambda name: "verdict right" + name if name[0] == " " else name):
         print(f"{name:48} {hits[name] / counts[name]:6.1%} of {counts[name]}")

@@ -29,7 +29,9 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
         for parameter in (members[name].values() if name in groups else [own[name]])
     ]
     # In the help, the flags of one kind of model come after those that everyone needs.
-    parameters.sort(key=lambda p: bool(getattr(p.annotation.__metadata__[0], "rich_help_panel", "")))
+    parameters.sort(
+        key=lambda p: bool(getattr(p.annotation.__metadata__[0], "rich_help_panel", ""))
+    )
     flat.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     flat.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return flat

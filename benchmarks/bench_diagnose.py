@@ -39,3 +39,15 @@ if CARS.exists():
 @case("The diagnose command on a 260 MB CSV, with its report")
 def _():
     return contest(numbers_file(), "y")
+
+
+if CARS.exists() and BY_HAND.exists():
+
+    @case("The fit command on auto-mpg")
+    def _():
+        def same_r2(ours, theirs):
+            by_hand = float(re.search(r"R-squared:\s+(\S+)", theirs)[1])
+            assert abs(json.loads(ours)["r2"] - by_hand) < 1e-3
+
+        peers = {"pandas and statsmodels": process(sys.executable, BY_HAND, "fit", CARS, "mpg")}
+        return Contest(leastwise("fit", CARS, "--target", "mpg", "--json"), peers, same_r2)

@@ -289,4 +289,4 @@ def test_the_command_gives_what_python_does(run, tmp_path):
     assert_allclose([c["std_error"] for c in found["coefficients"]], errors(fit))
     assert [test["terms"] for test in found["f_tests"]] == ["kind", "a and b", "b and kind"]
     assert "variance inflation" in run("fit", path, "--formula", FORMULA, "--vif").out
-    assert_allclose(pd.read_csv(rows), np.transpose([range(1, 601), *fit.influence()]))
+    assert_allclose(pd.read_csv(rows), np.transpose([range(600), *fit.influence()]))

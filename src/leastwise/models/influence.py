@@ -73,8 +73,8 @@ def stream(data: Dataset, solution: Solution) -> Iterator[Influence]:
 
 
 def columns(runs: Iterable[Influence], targets: Sequence[str]) -> Iterator[dict[str, Array]]:
-    """The same as named columns, after each row's number, which counts from 1."""
-    start = 1
+    """The same as named columns, after each row's number, which counts from 0."""
+    start = 0
     for found in runs:
         named = {"row": np.arange(start, start := start + len(found.leverage))}
         for name, values in found._asdict().items():

@@ -312,9 +312,20 @@ def test_bad_settings(model, target, message):
         lw.fit(X, target, model=model())
 
 
-def test_a_quantile_is_never_turned_back_into_a_mean():
-    with pytest.raises(lw.LeastwiseError, match="fits a quantile"):
-        lw.fit({"x": X[:, 0], "y": Y}, "log(y) ~ x", model=lw.Linear(loss="pinball", quantile=0.9))
+@pytest.mark.parametrize("target", ["log(y)", "sqrt(y)"])
+@pytest.mark.parametrize(("loss", "quantile"), [("absolute", 0.5), ("pinball", 0.9)])
+def test_a_quantile_is_never_turned_back_into_a_mean(target, loss, quantile):
+    table = {"x": X[:, 0], "y": np.exp(X[:, 0] / 4 + 1e3 * X[:, 2])}
+    model, formula = lw.Linear(loss=loss, quantile=quantile), f"{target} ~ x"
+    fitted = lw.fit(table, formula, model=model).predict(table)
+    for predicted in fitted, lw.out_of_fold(table, formula, model=model)["predicted"]:
+        assert np.mean(table["y"] < predicted) == pytest.approx(quantile, abs=0.02)
+
+
+def test_a_quantile_of_a_falling_transformation_is_refused():
+    model = lw.Linear(loss="pinball", quantile=0.9)
+    with pytest.raises(lw.LeastwiseError, match="does not rise"):
+        lw.fit({"x": X[:, 0], "y": Y}, "I(1 / y) ~ x", model=model)
 
 
 def test_the_command(run, tmp_path):

@@ -41,7 +41,8 @@ class Attempt:
         """Of a sample, there is no whole: the one fold's model stands for it."""
         if self.sample.partial:
             return self.per_fold[0]
-        return self.trained_whole or restored(self.data, [self.learner.train(self.data)])[0]
+        learner, data = self.learner, self.data
+        return self.trained_whole or restored(learner, data, [learner.train(data)])[0]
 
     @cached_property
     def held_out(self) -> Array:

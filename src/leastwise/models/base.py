@@ -82,7 +82,7 @@ class Model(Learner):
 
         With `scoring`, a pass over the rows adds the training errors to its statistics.
         """
-        (predictor,) = restored(data, [predictor])
+        (predictor,) = restored(self, data, [predictor])
         design, statistics = data.design, said.pop("statistics", {})
         notes = [*_row_notes(data), *said.pop("notes", ())]
         if scoring:

@@ -26,7 +26,7 @@ from leastwise.results.history import History, Path
 from leastwise.solvers.conditioning import MAX_TURNED, conditioning, turned
 from leastwise.solvers.descent import Descent
 from leastwise.solvers.epochs import Run
-from leastwise.solvers.goal import check_parameters, goal_of, loss_name
+from leastwise.solvers.goal import check_parameters, goal_of, is_quantile, loss_name
 from leastwise.solvers.least_squares import solve
 from leastwise.solvers.linear_descent import LinearObjective
 from leastwise.solvers.stepping import State
@@ -65,6 +65,10 @@ class Descended(Model):
     def form(self) -> Form:
         form: Form = self.model.form
         return form
+
+    @property
+    def fits_quantile(self) -> bool:
+        return is_quantile(getattr(self.model, "loss", None))
 
     @property
     def solver(self) -> Descent:

@@ -13,7 +13,7 @@ from leastwise.models.layered import Layered, Standardised
 from leastwise.models.scores import chances_of, require_classes
 from leastwise.models.stopping import remarks, split, without_rows
 from leastwise.solvers.epochs import Run
-from leastwise.solvers.goal import check_parameters, goal_of, loss_name
+from leastwise.solvers.goal import check_parameters, goal_of, is_quantile, loss_name
 from leastwise.validation.protocol import Predictor
 
 
@@ -55,6 +55,10 @@ class Network(Layered):
     quantile: float = field(default=0.5, kw_only=True)
     delta: float | None = field(default=None, kw_only=True)
     scale: bool = field(default=True, kw_only=True)
+
+    @property
+    def fits_quantile(self) -> bool:
+        return is_quantile(self.loss)
 
     def check(self, data: Dataset) -> None:
         super().check(data)

@@ -6,6 +6,7 @@ import numpy as np
 
 from leastwise.data.dataset import Dataset, is_transformed
 from leastwise.data.design import Design
+from leastwise.data.expressions import solved
 from leastwise.data.feed import Feed
 from leastwise.data.scaling import Scaling
 from leastwise.data.table import Array
@@ -56,11 +57,26 @@ class Goal(NamedTuple):
         return float(self.unit[0] ** _POWERS.get(self.code, 0))
 
 
+def _usual(given: str) -> str:
+    name = str(given).lower().replace("-", "_").removesuffix("_error")
+    return _ALIASES.get(name, name)
+
+
+def is_quantile(given: str | None) -> bool:
+    """Whether a loss is least at a quantile of the target."""
+    return _usual(given or "") in ("absolute", "pinball")
+
+
+def _reverses(design: Design) -> bool:
+    """Whether the target's transformation turns the order of its values round, as 1/y does."""
+    ends = solved(design.targets[0], np.array([0.25, 0.5])) if is_transformed(design) else None
+    return ends is not None and not ends[0] < ends[1]
+
+
 def loss_name(given: str | None, design: Design) -> str:
     """A loss by its usual name, if it suits the target. None is the target's usual loss."""
     suitable = FOR_CLASSES if design.classes else FOR_NUMBERS
-    name = str(given or suitable[0]).lower().replace("-", "_").removesuffix("_error")
-    name = _ALIASES.get(name, name)
+    name = _usual(given or suitable[0])
     if name not in FOR_NUMBERS + FOR_CLASSES:
         raise unknown("loss", str(given), suitable)
     if name not in suitable:
@@ -69,11 +85,10 @@ def loss_name(given: str | None, design: Design) -> str:
             f"The loss {given!r} does not suit {listing(map(repr, design.target_names))}, which is "
             f"read as {held}. Choose from {listing(suitable)}, or use --model {other}."
         )
-    if name in ("absolute", "pinball") and is_transformed(design):
+    if name == "pinball" and _reverses(design):
         raise LeastwiseError(
-            f"The {name} loss fits a quantile, but predictions of {design.target_names[0]} are "
-            "turned back into means. Predict the column itself, or add the transformed values to "
-            "the table as a column of their own."
+            f"The pinball loss fits a quantile, but {design.target_names[0]} does not rise with "
+            "its column, so their quantiles differ. Predict the column itself, or its logarithm."
         )
     for target in design.target_names if name == "squared_log" else ():
         if target not in design.ranges or design.ranges[target][0] <= -1:

@@ -43,6 +43,11 @@ class Learner(ABC):
     probabilistic: ClassVar[bool] = True
 
     @property
+    def fits_quantile(self) -> bool:
+        """Whether it aims at a quantile of the target, and not at its mean."""
+        return False
+
+    @property
     def form(self) -> Form:
         return Form()
 

@@ -56,12 +56,15 @@ def _outermost(design: Design) -> str:
 
 
 def restored(
-    data: Dataset, predictors: Sequence[Predictor], subsets: Subsets | None = None
+    model: Learner, data: Dataset, predictors: Sequence[Predictor], subsets: Subsets | None = None
 ) -> Sequence[Predictor]:
     """Predictors, each trained on its subset or else on all rows, in the target's own units."""
     if not is_transformed(data.design):
         return predictors
     base = _BASES.get(_outermost(data.design))
+    if model.fits_quantile:
+        # A quantile of log(y) is the logarithm of that quantile of y, and needs no correction.
+        return [Restored(predictor, 0.0 if base is None else 1.0) for predictor in predictors]
 
     def smear(batch: Batch, predicted: Array) -> Array:
         residuals: Array = batch.target - predicted
@@ -73,7 +76,7 @@ def restored(
 
 def train_each(model: Learner, data: Dataset, subsets: Subsets) -> Sequence[Predictor]:
     """One predictor for each subset, in the target's own units."""
-    return restored(data, model.train_each(data, subsets), subsets)
+    return restored(model, data, model.train_each(data, subsets), subsets)
 
 
 def training_means(

@@ -83,7 +83,8 @@ def _one_pass(
         return matrices, np.array(lengths), *level_counts
 
     # Each subset is the sum of its cells. Subtracting a fold from the whole would cancel.
-    with between_passes(len(data.parts)):
+    # Squares that overflowed are refused by the solver, which can name their column.
+    with between_passes(len(data.parts)), np.errstate(over="ignore", invalid="ignore"):
         sums = (masks.astype(float) @ x.reshape(count, -1) for x in data.summarise(summary_of))
         matrices, rows, *level_counts = sums
     designs = [

@@ -93,7 +93,8 @@ def _undefined(found: Mapping[str, Mapping[str, Estimate]]) -> Iterator[str]:
     for rows, metrics in found.items():
         first, estimate = next(iter(metrics.items()))
         if first == "log_loss" and math.isinf(estimate.value):
-            yield f"The {rows} log loss is infinite: a class that occurred had probability 0."
+            why = "had no training row" if rows == "baseline" else "had probability 0"
+            yield f"The {rows} log loss is infinite: a class that occurred {why}."
         elif not math.isfinite(estimate.value):
             yield f"The {rows} errors are undefined: some predictions are not finite."
         elif math.isnan(estimate.low):

@@ -35,7 +35,8 @@ LINEAR = ("linear", "logistic", "ridge", "lasso", "elastic-net", "stepwise")
 def leading_metric(errors: Errors) -> str:
     """The loss that the model minimises, unless that is infinite or means nothing."""
     names = (name for name in ("mse", "log_loss", "brier") if name in errors.cv)
-    finite = (name for name in names if np.isfinite(errors.cv[name].value))
+    # The baseline gives no chance to a class that its training rows lack.
+    finite = (n for n in names if np.isfinite(errors.cv[n].value + errors.baseline[n].value))
     return next(finite, "error_rate" if "error_rate" in errors.cv else "mse")
 
 

@@ -36,7 +36,7 @@ def side_by_side(errors: Errors, forward: Errors | None = None) -> Iterator[list
 
 
 def versus(error: float, baseline: float) -> str:
-    if not (baseline > 0 and error < float("inf")):
+    if not (baseline > 0 and error + baseline < float("inf")):
         return ""
     if error > 2 * baseline:
         return f"{number(error / baseline, 2)} times the baseline"

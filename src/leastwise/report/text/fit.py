@@ -58,7 +58,8 @@ def heading(fit: FitReport) -> list[str]:
         if rows.used == rows.read
         else f"{rows.used:,} of {rows.read:,} rows"
     )
-    lacking = [f"{count:,} lack{'s' * (count == 1)} {name}" for name, count in rows.missing.items()]
+    worst_first = sorted(rows.missing.items(), key=lambda pair: -pair[1])
+    lacking = [f"{count:,} lack{'s' * (count == 1)} {name}" for name, count in worst_first]
     remarks = [
         listing(lacking, most=4)
         + (", imputed where a predictor" if rows.imputed and lacking else ""),

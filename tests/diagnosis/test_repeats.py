@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import leastwise as lw
+from leastwise.diagnosis.diagnosing import guarded
 from leastwise.diagnosis.repeats import folds_for_repeats, repeats
 from leastwise.models.validating import study
 
@@ -58,3 +59,19 @@ def test_a_model_that_learns_by_heart_is_not_flattered_by_copies():
     found = lw.diagnose(table[:, :2], table[:, 2], model=neighbours.KNeighborsRegressor(1))
     assert found.errors.cv["mse"].value > found.errors.baseline["mse"].value
     assert (found.findings[0].check, found.findings[0].serious) == ("duplicates", True)
+
+
+@pytest.mark.parametrize("rows", [200, 30_000])
+def test_copies_stay_on_one_side_of_a_test_share(rows):
+    table = np.tile(np.random.default_rng(5).normal(size=(rows, 3)), (2, 1))
+    s = guarded(table[:, :2], table[:, 2], None, 5, {}, 0.25, 1)
+    learnt, tested = ({y for b in side.batches() for y in b.target} for side in (s.data, s.test))
+    assert not learnt & tested
+    assert s.test.rows == pytest.approx(rows / 2, rel=0.05)
+    assert s.plan.at_random == "copies"
+
+
+def test_a_lone_file_is_not_named_again_for_each_row(tmp_path):
+    table = np.tile(np.random.default_rng(6).normal(size=(30, 3)), (2, 1))
+    np.savetxt(path := tmp_path / "twice.csv", table, delimiter=",", header="x,z,y", comments="")
+    assert "; line 32 repeats line 2." in lw.diagnose(path, "y").findings[0].message

@@ -46,7 +46,6 @@ def command(
     from leastwise.diagnosis.commands import Source
     from leastwise.diagnosis.diagnosing import diagnosed, guarded
     from leastwise.models.out_of_fold import out_of_fold_parts
-    from leastwise.models.validating import study
 
     fatal = _fatal(fail_on)
     table = reading.open(files)
@@ -60,8 +59,7 @@ def command(
         choice.build(table, arguments),
         int(folds) if folds.lstrip("-").isdecimal() else folds,
     )
-    posed = study(table, arguments.pop("target"), model, count, arguments, held, repeats)
-    posed = guarded(posed)
+    posed = guarded(table, arguments.pop("target"), model, count, arguments, held, repeats)
     given = ((name, value) for name, value in asdict(reading).items() if value is not None)
     flags = [f"--{n}={item}" for n, x in given for item in (x if isinstance(x, list) else [x])]
     names = [f"./{file}" if file.startswith("-") and file != "-" else file for file in files]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from hashlib import blake2b
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -23,13 +23,16 @@ class Folds:
     """Rows fall into cells. Fold i trains on the cells `trains[i]`, and validates cell `i`.
 
     Cells beyond the last fold only train. `depth` gives each row a random place between 0 and 1,
-    evenly spread in every cell, so that the rows below any depth are a fair sample.
+    evenly spread in every cell, so that the rows below any depth are a fair sample. `at_random`
+    says what was dealt to the folds where the user set no structure: single rows, or each row
+    with its copies.
     """
 
     description: str
     cell_of: PerRow
     depth: PerRow
     trains: Array
+    at_random: Literal["rows", "copies"] | None = None
 
     @property
     def count(self) -> int:
@@ -109,7 +112,7 @@ def shuffled(data: Dataset, count: int, seed: int, stream: int = 0) -> Folds:
         return cells
 
     kind = "stratified" if data.design.classes else "shuffled"
-    return Folds(f"{count} {kind} folds", cell_of, places.depth, _others(count))
+    return Folds(f"{count} {kind} folds", cell_of, places.depth, _others(count), "rows")
 
 
 def keys(block: Block, name: str) -> Array:

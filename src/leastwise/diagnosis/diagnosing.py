@@ -18,7 +18,7 @@ from leastwise.diagnosis.commands import Source
 from leastwise.diagnosis.curves import curves
 from leastwise.diagnosis.limits import own_limit
 from leastwise.diagnosis.ordered import forward_errors
-from leastwise.diagnosis.repeats import folds_for_repeats
+from leastwise.diagnosis.repeats import depth_of_copies, folds_for_repeats
 from leastwise.diagnosis.sample import Sample, draw
 from leastwise.engine.threads import serial_blas
 from leastwise.models.base import rows_of
@@ -57,7 +57,7 @@ def diagnose(
     on_disk = paths and all(isinstance(path, str | os.PathLike) for path in paths)
     # Dask data are read together with any target or weights that come apart from them.
     table = data if is_lazy(data) else read(data, client=choices.get("client"))
-    posed = guarded(study(table, target, model, folds, choices, test, repeats))
+    posed = guarded(table, target, model, folds, choices, test, repeats)
     problem = posed.data.problem
     own = getattr(table, "columns", problem.offered)
     apart = frozenset(problem.table.columns.keys() - set(own))
@@ -66,8 +66,11 @@ def diagnose(
     )
 
 
-def guarded(s: Study) -> Study:
-    """The study, with repeated rows kept in one fold if they would otherwise flatter the model."""
+def guarded(
+    data: Any, target: Any, model: Any, folds: Any, choices: Choices, test: Any, repeats: int
+) -> Study:
+    """A `study` in which no split parts a row from its copies, which would flatter the model."""
+    s = study(data, target, model, folds, choices, test, repeats, depth_of_copies)
     return replace(s, plan=folds_for_repeats(s.data, s.plan) or s.plan)
 
 
@@ -161,5 +164,5 @@ def _remarks(sample: Sample, rows: int, metric: str) -> list[str]:
             f"learnt from {sample.data.rows - held:,} of them, and were scored on {held:,}."
         )
     if metric == "brier":
-        remarks.append("The budget splits the Brier score, because the log loss is infinite.")
+        remarks.append("The budget splits the Brier score, because a log loss is infinite.")
     return remarks

@@ -16,8 +16,7 @@ from leastwise.diagnosis.excerpt import excerpt
 from leastwise.validation.losses import Units
 from leastwise.validation.plan import Plan
 
-#: What the description of folds says when they are made here.
-TOGETHER = "repeated rows"
+_WHAT = "repeated rows"
 #: Fewer copies than this share of the rows change no figure that matters.
 _MATERIAL = 0.02
 #: Of a larger table, a sample of the distinct rows is examined, each with all its copies.
@@ -45,22 +44,34 @@ def repeats(data: Dataset) -> Repeats | None:
 
 def folds_for_repeats(data: Dataset, plan: Plan) -> Plan | None:
     """Shuffled folds made anew, so that no row is validated by a model that saw its copy."""
-    if not plan.rounds or not plan.rounds[0].description.endswith(
-        ("shuffled folds", "stratified folds")
-    ):
+    if plan.at_random != "rows" or not _enough(data, count := plan.rounds[0].count):
         return None
-    found, count = repeats(data), plan.rounds[0].count
-    if found is None or data.rows - found.rows < count:
-        return None
-    key, streams = _row_key(_names(data)), range(len(plan.rounds))
+    key = _row_key(_names(data))
     if data.rows > _MOST_ROWS:
-        rounds = [_scattered(key, count, plan.seed, stream) for stream in streams]
         units = Units(lambda batch: (key(batch) % _BUCKETS).astype(np.intp), _BUCKETS)
     else:
-        rounds = [grouped(data, key, TOGETHER, count, plan.seed, stream) for stream in streams]
         groups = Groups.of(data, key)
         units = Units(groups.lookup(key, np.arange(len(groups.keys))), len(groups.keys))
+    rounds = (_folds(data, count, stream) for stream in range(len(plan.rounds)))
     return replace(plan, rounds=tuple(rounds), units=units)
+
+
+def depth_of_copies(data: Dataset, stream: int) -> PerRow | None:
+    """A random place from 0 to 1 that each row shares with its copies, if there are copies."""
+    return _folds(data, 2, stream).depth if _enough(data, 10) else None
+
+
+def _enough(data: Dataset, distinct: int) -> bool:
+    """Whether there are copies, and this many distinct rows to split."""
+    found = repeats(data)
+    return found is not None and data.rows - found.rows >= distinct
+
+
+def _folds(data: Dataset, count: int, stream: int) -> Folds:
+    key, seed = _row_key(_names(data)), data.problem.seed
+    if data.rows > _MOST_ROWS:
+        return _scattered(key, count, seed, stream)
+    return replace(grouped(data, key, _WHAT, count, seed, stream), at_random="copies")
 
 
 def _scattered(key: PerRow, count: int, seed: int, stream: int) -> Folds:
@@ -72,10 +83,11 @@ def _scattered(key: PerRow, count: int, seed: int, stream: int) -> Folds:
         return places
 
     return Folds(
-        f"{count} folds that keep {TOGETHER} together",
+        f"{count} folds that keep {_WHAT} together",
         lambda batch: np.minimum(place(batch).astype(np.intp), count - 1),
         lambda batch: place(batch) % 1,
         ~np.eye(count, dtype=bool),
+        "copies",
     )
 
 

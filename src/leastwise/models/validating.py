@@ -14,7 +14,7 @@ from leastwise.results.validation import Curve, Errors
 from leastwise.validation.crossing import cross_validated
 from leastwise.validation.curves import learning
 from leastwise.validation.held_out import hold_out
-from leastwise.validation.plan import Plan, fold_column, lock_away, plan
+from leastwise.validation.plan import Plan, Together, fold_column, lock_away, plan
 
 
 @dataclass(frozen=True)
@@ -37,13 +37,14 @@ def study(
     choices: Choices,
     test: Any = None,
     repeats: int = 1,
+    together: Together | None = None,
 ) -> Study:
     """Resolve the arguments that the validating functions share."""
     problem, chosen = matched(pose(data, target, choices, fold=fold_column(folds)), model)
     if chosen.predicts == "nothing":
         raise LeastwiseError(f"The {chosen.name} model has no target, so it has no such error.")
     whole = chosen.prepare(problem)
-    learning_rows, test_rows = lock_away(whole, test)
+    learning_rows, test_rows = lock_away(whole, test, together)
     if learning_rows is not whole:
         chosen.check(learning_rows)
     return Study(chosen, learning_rows, plan(learning_rows, folds, repeats), test_rows, whole)

@@ -1,6 +1,7 @@
 """From the user's choice of folds and test rows to a plan of validation."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
@@ -25,6 +26,8 @@ MAX_FOLDS = 5_000
 LEAVE_ONE_OUT = ("loo", "leave-one-out")
 #: Apart from the random streams of repeated folds, so that the test rows are independent of those.
 _TEST_STREAM = 1000
+#: Given a random stream, depths that are equal for rows which must not be parted, if any must not.
+Together = Callable[[Dataset, int], PerRow | None]
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,10 @@ class Plan:
             return "leaving out each row in turn"
         again = f", in {len(self.rounds)} rounds" if len(self.rounds) > 1 else ""
         return self.rounds[0].description + again
+
+    @property
+    def at_random(self) -> str | None:
+        return self.rounds[0].at_random if self.rounds else None
 
     def explicit(self, data: Dataset) -> tuple[Folds, ...]:
         """The rounds, with a fold for each row in place of leave-one-out."""
@@ -118,7 +125,9 @@ def time_units(data: Dataset, key: PerRow) -> Units:
     return Units(lambda batch: np.searchsorted(cuts, key(batch), side="right"), count)
 
 
-def lock_away(data: Dataset, test: Any) -> tuple[Dataset, Dataset | None]:
+def lock_away(
+    data: Dataset, test: Any, together: Together | None = None
+) -> tuple[Dataset, Dataset | None]:
     """The rows to learn from, and the test rows: a share, another table, or (table, target)."""
     if test is None:
         return data, None
@@ -138,7 +147,8 @@ def lock_away(data: Dataset, test: Any) -> tuple[Dataset, Dataset | None]:
         depths[order] = (np.cumsum(sizes) - sizes / 2) / data.rows
         depth, cut = groups.lookup(key, depths), min(1 - share, depths.max())
     else:
-        depth, cut = Places(data, seed, _TEST_STREAM).depth, 1 - share
+        shared = together(data, _TEST_STREAM) if together else None
+        depth, cut = shared or Places(data, seed, _TEST_STREAM).depth, 1 - share
 
     def is_test(batch: Batch) -> Array:
         found: Array = depth(batch) >= cut

@@ -12,7 +12,6 @@ from leastwise.data.table import Array
 from leastwise.diagnosis.checks.evidence import ENOUGH_ROWS, Evidence
 from leastwise.diagnosis.checks.wording import option
 from leastwise.diagnosis.excerpt import some_parts
-from leastwise.diagnosis.repeats import TOGETHER
 from leastwise.results.fit import Finding
 
 _MATERIAL, _Z = 0.2, 3.0
@@ -77,7 +76,7 @@ def _correlation(
         apart = np.ones(len(order) - 1, bool)
         if group:
             apart = np.diff(keys(batch.block, group)[order]) != 0
-        elif TOGETHER in evidence.plan.description:
+        elif evidence.plan.at_random == "copies":
             apart = np.abs(np.diff(residuals, axis=0)).max(axis=1) > 1e-9 * np.ptp(residuals)
         earlier.append(residuals[:-1][apart])
         later.append(residuals[1:][apart])
@@ -109,9 +108,7 @@ def _finding(evidence: Evidence, correlation: float, clock: str | None) -> Findi
     if correlation < 0:
         seen = seen.replace("resembles", "tends to oppose")
     seen += f" (correlation {correlation:.2f})"
-    shuffled = evidence.plan.description.split(",")[0].endswith(
-        ("shuffled folds", "stratified folds", f"{TOGETHER} together")
-    )
+    shuffled = evidence.plan.at_random is not None
     if shuffled:
         flag = option("time", clock) if clock else "--time and a column that gives their order"
         message = (

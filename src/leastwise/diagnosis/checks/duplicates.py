@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from leastwise.diagnosis.checks.evidence import Evidence
-from leastwise.diagnosis.checks.wording import share
-from leastwise.diagnosis.repeats import TOGETHER, repeats
+from leastwise.diagnosis.checks.wording import place, share
+from leastwise.diagnosis.repeats import repeats
 from leastwise.results.fit import Finding
 
 
@@ -12,11 +12,13 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     data = evidence.data
     if not (found := repeats(data)):
         return
-    original, copy = map(data.problem.table.locate, found.pair)
+    original, copy = (place(data, row) for row in found.pair)
     count = f"About {float(f'{found.rows:.2g}'):,.0f}" if found.estimated else f"{found.rows:,}"
-    if TOGETHER not in evidence.plan.description:
+    # A share of the rows for a test leaves fewer in the table; another table does not.
+    another_table = evidence.errors.test and data.problem.table.rows == evidence.fit.rows.read
+    if evidence.plan.at_random != "copies":
         effect = "Copies in different folds flatter the model"
-    elif evidence.errors.test:
+    elif another_table:
         effect = "The folds keep copies together, but the test rows may hold copies too"
     else:
         effect = "The folds keep copies together, but standard errors count each as new"

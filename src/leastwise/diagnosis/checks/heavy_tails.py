@@ -8,6 +8,7 @@ import numpy as np
 from leastwise.data.table import Array
 from leastwise.diagnosis.checks.evidence import Evidence
 from leastwise.diagnosis.checks.unequal_variance import drift
+from leastwise.diagnosis.checks.wording import place
 from leastwise.results.fit import Finding
 
 #: Geary's ratio, of the mean absolute deviation to the SD, for a normal law, and its standard
@@ -37,7 +38,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
         (),
         f"The worst 2% of the rows hold {_worst_share(sizes):.0%} of the "
         f"squared error that no pattern explains, where normal errors would hold 14%. Look at "
-        f"them, starting with {evidence.data.problem.table.locate(rows[0])}; judge by the MAE "
+        f"them, starting with {place(evidence.data, rows[0])}; judge by the MAE "
         f"too{robust}.",
         rows=tuple(rows),
     )

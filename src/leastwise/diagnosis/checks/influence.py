@@ -1,6 +1,7 @@
 """Single rows on which the coefficients depend."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from leastwise.data.encoding import tile_rows
 from leastwise.data.selection import positions
 from leastwise.data.table import Array
 from leastwise.diagnosis.checks.evidence import Evidence
+from leastwise.diagnosis.checks.wording import place
 from leastwise.errors import LeastwiseError, listing
 from leastwise.results.fit import Finding
 from leastwise.solvers.subsets import variances
@@ -41,7 +43,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     if not (rows := [row for row in _influential(evidence) if not _is_explained(evidence, row)]):
         return
     worst, *rest = rows = sorted(rows, reverse=True)[:5]
-    locate = data.problem.table.locate
+    locate = partial(place, data)
     effect = (
         f"lies so far from the others that it alone sets a slope (leverage {worst.leverage:.2f})"
         if worst.leverage > _LEVERAGE

@@ -11,7 +11,7 @@ from leastwise.data.options import flag
 from leastwise.data.selection import positions
 from leastwise.data.table import Array, spell
 from leastwise.diagnosis.checks.evidence import Evidence
-from leastwise.diagnosis.checks.wording import share
+from leastwise.diagnosis.checks.wording import place, share
 from leastwise.errors import counted, listing
 from leastwise.results.fit import Finding
 
@@ -59,7 +59,7 @@ def find(data: Dataset) -> Iterator[Finding]:
             tuple(code.name for code in alike),
             f"{spelt} looks like a code for a missing value, but is read as a number: {name} has "
             f"it in {counted(count, 'row')} ({share(count / data.rows)}; the first is "
-            f"{data.problem.table.locate(first)}) and otherwise runs from {low:g} to {high:g}"
+            f"{place(data, first)}) and otherwise runs from {low:g} to {high:g}"
             f"{rest and f', and it is also in {rest}'}. Mark it as missing with "
             f"{flag('na', float(spelt) if '.' in spelt else int(spelt))}.",
             serious=True,

@@ -18,6 +18,13 @@ def share(part: float) -> str:
     return f"{part:.{places:d}%}"
 
 
+def place(data: Dataset, row: int) -> str:
+    """Where a row is, such as "line 12". Its file is named only where there are several."""
+    table = data.problem.table
+    found = table.locate(row)
+    return found.removeprefix(f"{table.name}, ") if len(table.sources) == 1 else found
+
+
 def option(name: str, value: str) -> str:
     """A flag with a column's name, safe to paste into a shell.
 

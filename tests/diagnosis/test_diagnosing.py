@@ -206,3 +206,14 @@ def test_resampling_parts_noise_from_bias_only_given_the_truth():
     assert joined.bias == pytest.approx(parts.bias + parts.noise, rel=0.1)
     assert joined.to_dict()["noise"] is None
     assert "joined" in str(joined)
+
+
+def test_classes_that_a_line_separates_are_not_underfitted():
+    x, _ = problem(400, 3)
+    found = lw.diagnose(x, x.sum(axis=1) > 0)
+    assert (found.budget.bias, found.verdict in ("underfit", "both")) == (0, False)
+
+
+def test_a_handful_of_well_specified_rows_is_seldom_underfitted():
+    verdicts = [lw.diagnose(*problem(12, 2, seed=seed)).verdict for seed in range(12)]
+    assert verdicts.count("underfit") + verdicts.count("both") <= 1

@@ -16,6 +16,7 @@ from leastwise.results.diagnosis import Forecast
 #: An interval allows for this share of the bias found, and this many rows' worth of the noise, to
 #: be bias that no challenger took up. Both were set on generated problems.
 _UNFITTED, _UNSEEN = 0.12, 12
+_FEW = 50
 
 
 class Shares(NamedTuple):
@@ -45,9 +46,11 @@ def split(challenge: Challenge, own: Limit) -> Shares:
         moments.effective_rows
     )
     reach = dict(zip(parts, errors.tolist(), strict=True))
-    resolved = frozenset(
-        n for n in ("bias", "variance") if values[n] > min(reach[n], doubt / total)
-    )
+    # Either test of bias will do, but from a handful of rows or groups it must pass both.
+    stricter = max if moments.effective_rows < _FEW else min
+    needed = {"bias": stricter(reach["bias"], doubt / total)}
+    needed["variance"] = min(reach["variance"], doubt / total)
+    resolved = frozenset(name for name, least in needed.items() if values[name] > least)
 
     fewer, more = _luck(values["variance"], sample.data)
     # The floor is the best of several, and may be too low by as much as chance allows.

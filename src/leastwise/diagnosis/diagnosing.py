@@ -16,7 +16,7 @@ from leastwise.diagnosis.checks import Evidence, run_checks
 from leastwise.diagnosis.checks.evidence import leading_metric
 from leastwise.diagnosis.commands import Source
 from leastwise.diagnosis.curves import curves
-from leastwise.diagnosis.limits import own_limit
+from leastwise.diagnosis.limits import own_limit, plainly_separated
 from leastwise.diagnosis.ordered import forward_errors
 from leastwise.diagnosis.repeats import depth_of_copies, folds_for_repeats
 from leastwise.diagnosis.sample import Sample, draw
@@ -94,7 +94,9 @@ def diagnosed(s: Study, source: Source) -> Diagnosis:
     judged: Verdict = "exact" if exact else "unclear"
     if not exact and math.isfinite(sample.mean(challenge.own.losses)):
         with serial_blas():
-            own = own_limit(model, sample, metric, plan.rounds[0].count)
+            own = own_limit(
+                model, sample, metric, plan.rounds[0].count, plainly_separated(fit, errors)
+            )
             challenge.run(variance=1 - sample.mean(own.limit) / sample.mean(own.now))
         shares = budget.split(challenge, own)
         judged = verdict.judge(shares, beats_baseline(challenge), data.rows)

@@ -15,9 +15,11 @@ from leastwise.data.table import Array
 from leastwise.diagnosis.sample import Sample
 from leastwise.models.affine import Affine
 from leastwise.models.base import Model
+from leastwise.models.fitted import Fit
 from leastwise.models.linear import Linear
 from leastwise.models.logistic import Logistic
 from leastwise.models.tuned import Tuned
+from leastwise.results.validation import Errors
 from leastwise.solvers.least_squares import solve
 from leastwise.solvers.subsets import leverages
 from leastwise.summaries.products import products_plan
@@ -114,10 +116,21 @@ def by_leverage(data: Dataset, sample: Sample) -> Limit | None:
     return Limit(limit / np.where(alone, 0.5, rest), limit, True)
 
 
-def own_limit(model: Model, sample: Sample, metric: str, folds: int) -> Limit:
+def plainly_separated(fit: Fit, errors: Errors) -> bool:
+    """Whether a fit separates nearly all rows, with too few coefficients to do so by chance."""
+    if not any(finding.check == "separation" for finding in fit.findings):
+        return False
+    nearly_all = errors.train["brier"].value < 0.1 * errors.baseline["brier"].value
+    return nearly_all and errors.rows > 10 * len(fit.coefficients)
+
+
+def own_limit(model: Model, sample: Sample, metric: str, folds: int, separated: bool) -> Limit:
     """The main model's limit, by the best of these methods that suits it."""
     data, found = sample.data, None
     rigid = isinstance(getattr(model, "model", model), Linear | Logistic | Tuned)
+    if separated:  # so that unlimited rows would leave no loss
+        held = sample.losses(sample.held_out, metric)
+        return Limit(held, np.zeros(len(held)), False)
     if isinstance(model, Linear | Tuned) and data.design.width < 0.9 * data.rows:
         found = by_leverage(data, sample)
     elif isinstance(model, Logistic) and model.penalty == 0 and metric == "log_loss":

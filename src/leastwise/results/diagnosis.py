@@ -101,6 +101,12 @@ class Diagnosis(Result):
     notes: tuple[str, ...]
     scatter: Scatter = field(metadata=UNLISTED)
 
+    def entries(self) -> dict[str, Any]:
+        entries = super().entries()
+        if self.budget is None:
+            entries["notes"] += ("There is no budget: the error is zero, or is not finite.",)
+        return {key: x for key, x in entries.items() if x is not None or key == "budget"}
+
 
 @dataclass(frozen=True, repr=False)
 class Decomposition(Result):

@@ -51,3 +51,7 @@ class Curve(Result):
     folds: str
     best: int | None = None
     notes: tuple[str, ...] = ()
+
+    def entries(self) -> dict[str, Any]:
+        entries = {key: value for key, value in super().entries().items() if value is not None}
+        return entries | {"notes": (*self.notes, "A curve's training errors have no interval.")}

@@ -217,3 +217,10 @@ def test_classes_that_a_line_separates_are_not_underfitted():
 def test_a_handful_of_well_specified_rows_is_seldom_underfitted():
     verdicts = [lw.diagnose(*problem(12, 2, seed=seed)).verdict for seed in range(12)]
     assert verdicts.count("underfit") + verdicts.count("both") <= 1
+
+
+@pytest.mark.parametrize("role", ["group", "time"])
+def test_a_plain_gain_in_very_few_groups_is_not_called_no_signal(role):
+    options = {role: np.arange(300) // 100, "folds": 2}
+    assert lw.diagnose(*problem(300, 2, strength=1), **options).verdict in ("unclear", "good")
+    assert lw.diagnose(*problem(300, 2, strength=0), **options).verdict == "no_signal"

@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from leastwise.data.dataset import Dataset
 from leastwise.diagnosis.challenging import MATERIAL, Challenge, Challenger
 from leastwise.diagnosis.commands import Source, command
+from leastwise.diagnosis.sample import Sample
 from leastwise.measure.intervals import mapped
 from leastwise.results.diagnosis import Advice, Trial
 from leastwise.validation.baseline import Baseline
 
-_MOST = 4
+_MOST, _FEW_UNITS = 4, 12
 
 
 def compared(challenge: Challenge) -> list[tuple[Challenger, Trial]]:
@@ -30,9 +32,21 @@ def compared(challenge: Challenge) -> list[tuple[Challenger, Trial]]:
     return sorted(((c, trial(c)) for c in challengers), key=lambda pair: pair[1].change.value)
 
 
-def beats_baseline(challenge: Challenge) -> bool:
-    """Whether anything tried predicts better than the mean, allowing for the number tried."""
-    sample, each = challenge.sample, [challenge.own, *challenge.challengers]
+def beats_baseline(challenge: Challenge) -> bool | None:
+    """Whether anything tried predicts better than the mean, allowing for the number tried.
+
+    None where it does row by row, but the groups or times are too few to confirm it.
+    """
+    sample = challenge.sample
+    if _beats(sample, challenge):
+        return True
+    few = sample.plan.units and sample.moments(challenge.own.losses).effective_rows < _FEW_UNITS
+    by_row = replace(sample, plan=replace(sample.plan, units=None))
+    return None if few and _beats(by_row, challenge) else False
+
+
+def _beats(sample: Sample, challenge: Challenge) -> bool:
+    each = [challenge.own, *challenge.challengers]
     baseline = sample.out_of_fold(Baseline().train_each(sample.data, sample.folds.training))
     return any(
         sample.change(baseline, c.held_out, challenge.metric, len(each)).high < 0 for c in each

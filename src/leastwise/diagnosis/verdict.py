@@ -12,9 +12,9 @@ MATERIAL_SHARE = 0.15
 _TOO_FEW, _IN_DOUBT = 30, 0.4
 
 
-def judge(shares: Shares, signal: bool, rows: int) -> Verdict:
+def judge(shares: Shares, signal: bool | None, rows: int) -> Verdict:
     if not signal:
-        return "no_signal"
+        return "unclear" if signal is None else "no_signal"
     large = {n for n in ("bias", "variance") if getattr(shares, n).value >= MATERIAL_SHARE}
     counts = large & shares.resolved
     if counts:
@@ -34,8 +34,8 @@ def in_words(verdict: Verdict, straight: bool, rows: int, tried: Sequence[str]) 
         "both": f"{misses}, and also {follows}.",
         "no_signal": "Nothing tried beats the baseline. Signal: none detectable in "
         f"{counted(rows, 'row')}.",
-        "unclear": f"The model has found something, but {counted(rows, 'row')} are too few to tell "
-        "what limits it.",
+        "unclear": f"The model has found something, but these {counted(rows, 'row')} hold too "
+        "few independent ones to tell what limits it.",
         "exact": "The model gives the target exactly, to within rounding.",
         "good": "Most of the error is noise, as far as these columns go"
         + (f": little is gained by {listing(tried)}." if tried else "."),

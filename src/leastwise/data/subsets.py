@@ -1,6 +1,6 @@
 """Some of a dataset's rows as a dataset of their own, whose design is learnt from them alone."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from leastwise.data.preparing import prepare
 from leastwise.data.problem import Problem
 from leastwise.data.selection import joined, select
 from leastwise.data.survey import Scope
-from leastwise.data.table import Array, Block, Column, Table, Values
+from leastwise.data.table import Array, Block, Table, Values
 
 PerRow = Callable[[Batch], Array]
 
@@ -83,22 +83,15 @@ def subset(data: Dataset, keep: PerRow) -> Dataset:
     return prepare(on_table(data.problem, replace(table, parts=parts)), data.form)
 
 
-def gather(data: Dataset, keep: PerRow, extra: Mapping[str, PerRow], cut: bool = True) -> Table:
-    """The used columns of some rows, as a table in memory, with `extra` columns of numbers.
-
-    Unless it is `cut` into parts, it is one block.
-    """
+def gather(data: Dataset, keep: PerRow) -> Table:
+    """The used columns of some rows, as a table of one block in memory."""
     names = data.scope.columns
 
-    def pieces(batch: Batch) -> tuple[Sequence[Values], ...]:
-        rows = np.flatnonzero(keep(batch))
-        block = select(batch.block, rows)
-        return *([block.values[n]] for n in names), *([f(batch)[rows]] for f in extra.values())
+    def pieces(batch: Batch) -> tuple[list[Values], ...]:
+        block = select(batch.block, np.flatnonzero(keep(batch)))
+        return tuple([block.values[name]] for name in names)
 
-    values = dict(
-        zip([*names, *extra], map(joined, data.summarise(pieces, "Sampling")), strict=True)
-    )
+    values = dict(zip(names, map(joined, data.summarise(pieces, "Sampling")), strict=True))
     table = data.problem.table
-    columns = {name: table.columns.get(name, Column("number")) for name in values}
-    held = columns_table(values, columns, table.name)
-    return held if cut else replace(held, parts=[_Held(0, held.rows, Block(0, held.rows, values))])
+    held = columns_table(values, {name: table.columns[name] for name in names}, table.name)
+    return replace(held, parts=[_Held(0, held.rows, Block(0, held.rows, values))])

@@ -17,7 +17,7 @@ from leastwise.measure.intervals import critical_value
 from leastwise.results.base import Estimate
 from leastwise.summaries.moments import Moments
 from leastwise.validation.held_out import HeldOut, router
-from leastwise.validation.losses import Units, metric_names, row_losses
+from leastwise.validation.losses import Units, metric_names, moments, row_losses, tally
 from leastwise.validation.plan import Plan
 from leastwise.validation.protocol import Predictor
 
@@ -70,14 +70,7 @@ class Sample:
 
     def moments(self, series: Array | Sequence[Array]) -> Moments:
         """The means of some series over the validated rows, allowing for dependent rows."""
-        values = np.atleast_2d(series)[:, self.held]
-        weights = None if self.weights is None else self.weights[self.held]
-        if self.plan.units is None:
-            return Moments.of(values, weights)
-        units = self.plan.units.of(self.batch)[self.held]
-        totals = np.bincount(units, weights)
-        sums = [np.bincount(units, x if weights is None else x * weights) for x in values]
-        return Moments.of(np.array(sums)[:, totals > 0] / totals[totals > 0], totals[totals > 0])
+        return moments(tally(self.batch, np.atleast_2d(series), self.plan.units, self.held))
 
     def change(self, before: Array, after: Array, metric: str, comparisons: int = 1) -> Estimate:
         """The paired change in loss from some predictions to others, on these rows' columns.
@@ -95,10 +88,9 @@ class Sample:
             supposed = (np.full(len(change), code) for code in classes)
             each = [class_losses(y, after)[at] - class_losses(y, before)[at] for y in supposed]
             expected = np.vecdot(after, np.nan_to_num(np.transpose(each), posinf=0, neginf=0))
-        moments = self.moments(change - expected)
-        reach = moments.error_and_skew()[0].item() * critical_value(
-            moments.effective_rows, comparisons
-        )
+        unexpected = self.moments(change - expected)
+        error = unexpected.error_and_skew()[0].item()
+        reach = error * critical_value(unexpected.effective_rows, comparisons)
         value = self.mean(change)
         return Estimate(value, value - reach, value + reach)
 
@@ -134,7 +126,7 @@ def draw(data: Dataset, plan: Plan, main: HeldOut) -> Sample:
     where, cells, depths, codes, fitted, held_out = map(
         np.concatenate, data.summarise(per_row, "Sampling")
     )
-    rows = prepare(on_table(data.problem, gather(data, keep, {}, cut=False)), data.form)
+    rows = prepare(on_table(data.problem, gather(data, keep)), data.form)
     own = Folds(folds.description, _by_position(cells), _by_position(depths), trains)
     dependent = Units(_by_position(codes), units.size) if units else None
     held = cells < own.count

@@ -1,10 +1,14 @@
 import os
+import threading
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
 from tabular import contents, save
 
 import leastwise as lw
+from leastwise.data.folders import whole_folder
 from leastwise.data.table import Labels
 from leastwise.data.writing import atomic, table_writer
 
@@ -52,6 +56,27 @@ def test_a_failed_write_leaves_the_earlier_output(tmp_path, stop, name):
         fail()
     assert os.listdir(tmp_path) == [name]
     assert (tmp_path / name).read_text() == "earlier"
+
+
+def test_an_interrupted_folder_leaves_nothing_though_a_writer_goes_on(tmp_path):
+    def write_on(draft):
+        with suppress(OSError):
+            for number in range(20_000):
+                Path(draft, str(number)).touch()
+                began.set()
+
+    def interrupted():
+        with whole_folder(f"{tmp_path}/out/") as draft:
+            writers.append(threading.Thread(target=write_on, args=[draft]))
+            writers[0].start()
+            began.wait()
+            raise KeyboardInterrupt
+
+    began, writers = threading.Event(), []
+    with pytest.raises(KeyboardInterrupt):
+        interrupted()
+    writers[0].join()
+    assert not list(tmp_path.iterdir())
 
 
 def test_an_input_is_never_overwritten(tmp_path):

@@ -6,6 +6,7 @@ import os
 import socket
 import subprocess
 import sys
+import time
 from itertools import pairwise
 
 import dask.array as da
@@ -20,6 +21,7 @@ from figures import assert_same
 import leastwise as lw
 from leastwise.engine import cluster, connecting
 from leastwise.engine.loop import summarise
+from leastwise.engine.threads import map_in_order
 
 CUTS = [0, 0, 700, 701, 701, 1900, 3000]
 USE = {"use": ["x", "wild", "town"]}
@@ -263,6 +265,26 @@ def test_a_full_disk_on_a_worker(frame, files, client, tmp_path):
     finally:
         client.run(resource.setrlimit, resource.RLIMIT_FSIZE, usual)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_an_error_waits_for_the_parts_under_way(on_cluster, client, tmp_path, monkeypatch):
+    """Or they would write into an output that the caller has already cleared away."""
+    monkeypatch.setenv("LEASTWISE_THREADS", "2")
+
+    def work(item):
+        if item == 0:
+            for _ in range(500):
+                time.sleep(0 if (tmp_path / "began").exists() else 0.01)
+            raise lw.LeastwiseError("the first fails")
+        (tmp_path / "began").touch()
+        time.sleep(0.3)
+        (tmp_path / "ended").touch()
+
+    run = cluster.Cluster(client).map if on_cluster else map_in_order
+    with pytest.raises(lw.LeastwiseError, match="the first fails"):
+        list(run(work, [0, 1]))
+    assert (tmp_path / "ended").exists()
 
 
 def test_a_worker_killed_in_mid_run_changes_no_figure(files, client, tmp_path):

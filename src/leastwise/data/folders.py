@@ -59,7 +59,11 @@ def _on_disk(path: str) -> Iterator[str]:
             if parent != target:
                 os.rename(draft, target)
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        # After Ctrl-C or a lost connection, writers may still run. They know only the old name.
+        with suppress(OSError):
+            os.rename(draft, draft := draft.removesuffix("tmp") + "old")
+        for _ in range(2):  # a file that was being created just then can miss the first
+            shutil.rmtree(draft, ignore_errors=True)
 
 
 @contextmanager

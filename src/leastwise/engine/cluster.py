@@ -187,20 +187,33 @@ class Cluster:
     def _in_order(self, tasks: Iterable[Any]) -> Iterator[Any]:
         """Finished tasks. Only a few for each thread are under way, so memory stays bounded.
 
-        The first to fail, in order, is the one reported. Dask drops those that nothing refers to.
+        The first to fail, in order, is reported once the others have ended, so that the caller can
+        clean up. Dask drops those that nothing refers to.
         """
         pending: deque[Any] = deque()
         ahead = 0
+
+        def first() -> Any:
+            if self._ended(task := pending.popleft()).status == "error":
+                for other in pending:
+                    self._ended(other)
+            return self._finished(task)
+
         for count, task in enumerate(tasks):
             pending.append(task)
             if count % 64 == 4:  # workers come and go
                 ahead = 4 * self._threads()
             while len(pending) > max(ahead, 4):
-                yield self._finished(pending.popleft())
+                yield first()
         while pending:
-            yield self._finished(pending.popleft())
+            yield first()
 
     def _finished(self, task: Any) -> Any:
+        if self._ended(task).status not in ("finished", "lost", "pending"):
+            self._result(task)
+        return task
+
+    def _ended(self, task: Any) -> Any:
         manned = time.monotonic()
         with self._explained():
             while not task.done():
@@ -214,8 +227,6 @@ class Cluster:
                             f"There has been no worker on {self.name} for {PATIENCE:g} seconds. "
                             "Start one with `dask worker`, and run again."
                         ) from None
-            if task.status not in ("finished", "lost", "pending"):
-                task.result()
         return task
 
     def _result(self, task: Any) -> Any:

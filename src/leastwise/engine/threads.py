@@ -118,6 +118,7 @@ def map_in_order(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iter
     """`map` on all cores, a few items ahead of the consumer, so that memory stays bounded.
 
     A single item runs inline, and so does a call from inside the pool, which cannot deadlock.
+    An error is raised once the items under way have ended, so that the caller can clean up.
     """
     remaining = iter(items)
     first = list(islice(remaining, 2))
@@ -143,6 +144,11 @@ def map_in_order(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iter
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
+        except Exception:
+            abandoned.set()
+            for future in [future for future in pending if not future.cancel()]:
+                future.exception()
+            raise
         finally:
             abandoned.set()
             for future in pending:

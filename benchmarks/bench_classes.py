@@ -3,9 +3,11 @@
 import warnings
 
 import numpy as np
-from harness import Contest, case
+from harness import Contest, case, no_worse
 
 import leastwise as lw
+
+TITLE = "Classifiers and maps"
 
 
 def labelled(rows, columns, classes=2, skewed=False):
@@ -20,14 +22,6 @@ def labelled(rows, columns, classes=2, skewed=False):
 def quietly(estimator, x, y):
     with warnings.catch_warnings(action="ignore"):
         return estimator.fit(x, y)
-
-
-def no_worse(loss, slack=0.0):
-    def agree(ours, theirs):
-        mine, other = loss(ours), loss(theirs)
-        assert np.all(mine <= other * (1 + slack)), f"our loss is {mine}, and the peer's {other}"
-
-    return agree
 
 
 def logistic(x, y, all_peers=False):

@@ -7,6 +7,8 @@ from harness import Contest, case
 
 import leastwise as lw
 
+TITLE = "Descent and networks"
+
 
 def no_worse(x, y):
     def agree(ours, theirs):

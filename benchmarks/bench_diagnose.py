@@ -9,8 +9,10 @@ import sys
 from pathlib import Path
 
 from bench_reading import FOLDER, numbers_file
-from harness import Contest, case, leastwise, process
+from harness import Contest, case, leastwise
+from memory import Process
 
+TITLE = "Diagnosis"
 REFERENCE = Path(__file__).parents[2] / "shared"
 BY_HAND = REFERENCE / "baselines" / "diagnose_by_hand.py"
 CARS = REFERENCE / "data" / "tables" / "auto-mpg.csv"
@@ -24,7 +26,7 @@ def agree(ours, theirs):
 
 def contest(path, target):
     page, picture = Path(FOLDER.name, "report.html"), Path(FOLDER.name, "report.png")
-    by_hand = process(sys.executable, BY_HAND, "diagnose", path, target, picture)
+    by_hand = Process([sys.executable, BY_HAND, "diagnose", path, target, picture])
     return Contest(
         leastwise("diagnose", path, "--target", target, "--html", page, "--json"),
         {"pandas, statsmodels, scikit-learn and matplotlib": by_hand} if BY_HAND.exists() else {},
@@ -49,5 +51,5 @@ if CARS.exists() and BY_HAND.exists():
             by_hand = float(re.search(r"R-squared:\s+(\S+)", theirs)[1])
             assert abs(json.loads(ours)["r2"] - by_hand) < 1e-3
 
-        peers = {"pandas and statsmodels": process(sys.executable, BY_HAND, "fit", CARS, "mpg")}
+        peers = {"pandas and statsmodels": Process([sys.executable, BY_HAND, "fit", CARS, "mpg"])}
         return Contest(leastwise("fit", CARS, "--target", "mpg", "--json"), peers, same_r2)

@@ -1,15 +1,12 @@
 """Starting up, and the estimators against their counterparts with the same parameters."""
 
-import sys
 from functools import cache, partial
 from importlib import import_module
 
 import numpy as np
-from harness import Contest, case, leastwise, process
+from harness import Contest, case, leastwise, python
 
-
-def python(code):
-    return process(sys.executable, "-c", code)
+TITLE = "scikit-learn estimators"
 
 
 @case("start: a process that imports leastwise")

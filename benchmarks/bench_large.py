@@ -8,6 +8,8 @@ from large_files import NAMES, millions
 
 import leastwise as lw
 
+TITLE = "Large files"
+
 
 def fitted(paths, client=None):
     return np.array([c.estimate for c in lw.fit(paths, "y", client=client).coefficients])

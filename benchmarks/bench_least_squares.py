@@ -1,9 +1,11 @@
 """Least squares, its validation and its learning curve."""
 
 import numpy as np
-from harness import Contest, case
+from harness import Contest, case, close
 
 import leastwise as lw
+
+TITLE = "Least squares"
 
 
 def regression(rows, columns, seed=0):
@@ -14,10 +16,6 @@ def regression(rows, columns, seed=0):
 
 def slopes(fit):
     return np.array([coefficient.estimate for coefficient in fit.coefficients[1:]])
-
-
-def close(tolerance):
-    return lambda ours, theirs: np.testing.assert_allclose(ours, theirs, tolerance, tolerance)
 
 
 def ridge():

@@ -5,6 +5,7 @@ from harness import Contest, case
 
 import leastwise as lw
 
+TITLE = "Metrics"
 LARGE = 10_000_000
 
 

@@ -10,6 +10,7 @@ from harness import Contest, case
 
 import leastwise as lw
 
+TITLE = "Penalties"
 RIDGE_PENALTIES = np.geomspace(1e2, 1e-6, 30)
 
 

@@ -1,16 +1,16 @@
 """Opening a table: parse it, settle its columns, and sum one of them."""
 
 import json
-import sys
 import tempfile
 from functools import cache
 from pathlib import Path
 
 import numpy as np
-from harness import Contest, case, leastwise, process
+from harness import Contest, case, leastwise, python
 
 import leastwise as lw
 
+TITLE = "Files and commands"
 FOLDER = tempfile.TemporaryDirectory()
 
 FIT_BY_HAND = """
@@ -94,6 +94,6 @@ def _():
     path = numbers_file()
     return Contest(
         leastwise("fit", path, "--target", "y", "--json"),
-        {"pandas and statsmodels": process(sys.executable, "-c", FIT_BY_HAND, path)},
+        {"pandas and statsmodels": python(FIT_BY_HAND, path)},
         lambda ours, theirs: agree(json.loads(ours)["r2"], float(theirs)),
     )

@@ -1,10 +1,12 @@
 """Least squares through other interfaces, and on shapes that nothing was tuned to."""
 
 import numpy as np
-from bench_least_squares import close, regression, ridge
-from harness import Contest, case
+from bench_least_squares import regression, ridge
+from harness import Contest, case, close
 
 import leastwise as lw
+
+TITLE = "Least squares: shapes and interfaces"
 
 
 def fitted_values(data, y, peer_input=None, tolerance=1e-6, weights=None, **options):
@@ -36,7 +38,7 @@ def changed(name, change, rows=200_000, columns=50, **options):
         x, y = regression(rows, columns)
         return fitted_values(change(x), y, **options)
 
-    case(f"shapes: fit {rows:,} x {columns:,}{name and ', ' + name}")(build)
+    case(f"fit {rows:,} x {columns:,}{name and ', ' + name}")(build)
 
 
 def pandas_frame(x):
@@ -74,7 +76,7 @@ for library, frame in (("pandas", pandas_frame), ("Polars", polars_frame), ("Arr
     changed(library, frame, 1_000, 10)
 
 
-@case("shapes: fit 200,000 x 50, 1% of rows incomplete")
+@case("fit 200,000 x 50, 1% of rows incomplete")
 def _():
     x, y = regression(200_000, 50)
     x[::100, 7] = np.nan
@@ -86,7 +88,7 @@ def _():
     return fitted_values(x, y, complete)
 
 
-@case("shapes: fit 100,000 x 10, degree 2")
+@case("fit 100,000 x 10, degree 2")
 def _():
     x, y = regression(100_000, 10)
 
@@ -98,7 +100,7 @@ def _():
     return fitted_values(x, y, expanded, model=lw.Linear(2))
 
 
-@case("shapes: fit 200,000 x 10 and five categories, pandas")
+@case("fit 200,000 x 10 and five categories, pandas")
 def _():
     import pandas
 
@@ -111,7 +113,7 @@ def _():
     )
 
 
-@case("shapes: fit 1,000,000 x 5 and a category of 2,000 levels")
+@case("fit 1,000,000 x 5 and a category of 2,000 levels")
 def _():
     x, y = regression(1_000_000, 6)
     frame = (
@@ -141,7 +143,7 @@ def predicting(name, rows, frame=np.asarray):
             lambda: ours.predict(new), {"scikit-learn": lambda: theirs.predict(new)}, close(1e-7)
         )
 
-    case(f"shapes: predict {rows:,} x 20{name}")(build)
+    case(f"predict {rows:,} x 20{name}")(build)
 
 
 for count in (1, 2_000_000):
@@ -166,7 +168,7 @@ def validating(name, rows, columns, frame=np.asarray):
             lambda: lw.cross_validate(data, y).cv["mse"].value, {"scikit-learn": peer}, close(0.05)
         )
 
-    case(f"shapes: validate {rows:,} x {columns}{name}")(build)
+    case(f"validate {rows:,} x {columns}{name}")(build)
 
 
 validating("", 500, 10)

@@ -1,85 +1,152 @@
 """Time contestants against one another: answers are checked first, and turns alternate."""
 
-import subprocess
 import sys
 import time
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
+
+import numpy as np
+from memory import Process, peak_of
 
 CASES = {}
+#: A contestant that takes longer than this, in seconds, is timed once.
+SLOW = 4
 
 
 @dataclass
 class Contest:
-    """One job. `agree(ours, theirs)` raises unless a peer's answer matches; `limits` give none."""
+    """One job. `agree(ours, theirs)` raises unless a peer's answer matches; `limits` give none.
+
+    `tenth` is our own job on a tenth of the rows, which shows how time grows.
+    """
 
     ours: Callable
-    peers: dict[str, Callable]
-    agree: Callable
+    peers: dict[str, Callable] = field(default_factory=dict)
+    agree: Callable | None = None
     limits: dict[str, Callable] = field(default_factory=dict)
+    tenth: Callable | None = None
+
+
+class Timing(NamedTuple):
+    """The median seconds, the median ratio to ours, and the peak memory in bytes."""
+
+    seconds: float
+    ratio: float
+    peak: int | None
+
+
+class Outcome(NamedTuple):
+    """A peer that is absent has None."""
+
+    ours: Timing
+    peers: dict[str, Timing | None]
+    limits: dict[str, Timing | None]
+    tenth: Timing | None
 
 
 def case(name):
     """Register a function that makes its data and returns a `Contest`.
 
     A peer imports its package inside its own function, and is shown as absent if that fails.
+    The case is listed under the `TITLE` of the module that calls this.
     """
-    return lambda build: CASES.setdefault(name, build)
+    home = sys._getframe(1).f_globals["__name__"]
+
+    def register(build):
+        assert name not in CASES, f"two cases are called {name!r}"
+        CASES[name] = home, build
+
+    return register
 
 
-def process(*command):
-    """A contestant that runs a whole process, and returns what it printed."""
-    return lambda: subprocess.run(command, check=True, capture_output=True, text=True).stdout
+def close(tolerance):
+    """An `agree` for numbers."""
+    return lambda ours, theirs: np.testing.assert_allclose(ours, theirs, tolerance, tolerance)
 
 
-def leastwise(*arguments):
-    return process(str(Path(sys.executable).with_name("leastwise")), *map(str, arguments))
+def no_worse(loss, slack=0.0):
+    """An `agree` for answers that differ by design: ours must have no more loss."""
+
+    def agree(ours, theirs):
+        mine, other = loss(ours), loss(theirs)
+        assert np.all(mine <= other * (1 + slack)), f"our loss is {mine}, and the peer's {other}"
+
+    return agree
 
 
-def _seconds(contestant, repeats):
+def python(code, *arguments, first_run=False):
+    """A contestant that is a whole Python process, and returns what it printed."""
+    return Process([sys.executable, "-c", code, *arguments], first_run)
+
+
+def leastwise(*arguments, first_run=False):
+    """The command. With `first_run`, it finds no compiled loops on disk, as after an install."""
+    return Process([Path(sys.executable).with_name("leastwise"), *arguments], first_run)
+
+
+def _timed(contestant, repeats=1):
     # Pools of OpenMP and BLAS spin for a while after a call, and would slow the next contestant.
-    time.sleep(0.15)
+    time.sleep(0.12)
     start = time.perf_counter()
     for _ in range(repeats):
-        contestant()
-    return (time.perf_counter() - start) / repeats
+        answer = contestant()
+    return answer, (time.perf_counter() - start) / repeats
 
 
-def _warm(contestant):
-    """The answer, and the time of a call once imports and compilation are done."""
-    start = time.perf_counter()
-    answer = contestant()
-    first = time.perf_counter() - start
-    return answer, first if first > 5 else _seconds(contestant, 1)
+class _Entrant:
+    """A first call loads what is needed. The second gives the answer and the peak memory."""
+
+    def __init__(self, contestant):
+        self.contestant, self.times = contestant, []
+        (self.answer, self.seconds), self.peak = peak_of(contestant, _timed)
+        if self.seconds < 3 * SLOW:
+            (self.answer, self.seconds), self.peak = peak_of(contestant, _timed)
+        if self.seconds > SLOW:
+            self.times.append(self.seconds)
+
+    def take_turn(self):
+        if self.seconds <= SLOW:
+            repeats = max(1, int(0.1 / self.seconds))
+            self.times.append(_timed(self.contestant, repeats)[1])
+
+    def against(self, ours):
+        paired = len(self.times) == len(ours.times)
+        mine = ours.times if paired else [median(ours.times)] * len(self.times)
+        ratio = median(a / b for a, b in zip(self.times, mine, strict=True))
+        return Timing(median(self.times), ratio, self.peak)
+
+
+def _entered(contestant):
+    try:
+        return _Entrant(contestant)
+    except ImportError:
+        return None
 
 
 def play(contest, rounds):
-    """Our median time, and for each other contestant its median time and median ratio to ours."""
-    answer, seconds = _warm(contest.ours)
-    start = time.perf_counter()
-    while time.perf_counter() - start < 1:
-        contest.ours()
-    entrants, absent = {"ours": (contest.ours, seconds)}, []
-    for name, contestant in (contest.peers | contest.limits).items():
-        try:
-            theirs, seconds = _warm(contestant)
-        except ImportError:
-            absent.append(name)
-            continue
-        if name in contest.peers:
-            contest.agree(answer, theirs)
-        entrants[name] = contestant, seconds
-    # A peer that takes very long is timed once, by the call that gave its answer.
-    times = {name: [seconds] * (seconds > 15) for name, (_, seconds) in entrants.items()}
-    for turn in range(rounds):
-        for name, (contestant, seconds) in entrants.items():
-            if seconds < 2 or turn < (3 if seconds < 5 else seconds <= 15):
-                times[name].append(_seconds(contestant, max(1, int(0.05 / seconds))))
-    ours = times.pop("ours")
-    others = {
-        name: (median(theirs), median(t / o for t, o in zip(theirs, ours, strict=False)))
-        for name, theirs in times.items()
-    }
-    return median(ours), others | dict.fromkeys(absent)
+    """Every contestant's timing, once each peer's answer has been checked against ours."""
+    with warnings.catch_warnings(action="ignore"):
+        ours = _Entrant(contest.ours)
+        # Some loops are compiled only once a process has spent a while without them.
+        start = time.perf_counter()
+        while ours.seconds < 0.5 and time.perf_counter() - start < 0.6:
+            contest.ours()
+        peers = {name: _entered(peer) for name, peer in contest.peers.items()}
+        for peer in filter(None, peers.values()):
+            contest.agree(ours.answer, peer.answer)
+        limits = {name: _entered(limit) for name, limit in contest.limits.items()}
+        tenth = contest.tenth and _Entrant(contest.tenth)
+        for _ in range(rounds):
+            for entrant in filter(None, [ours, *peers.values(), *limits.values(), tenth]):
+                entrant.take_turn()
+
+    def timings(entrants):
+        return {name: entrant and entrant.against(ours) for name, entrant in entrants.items()}
+
+    return Outcome(
+        ours.against(ours), timings(peers), timings(limits), tenth and tenth.against(ours)
+    )

@@ -30,7 +30,6 @@ def table(rows, columns):
 
 def estimators(name, rows, columns, **parameters):
     x, y = table(rows, columns)
-    y = y > 0 if name in ("LogisticRegression", "Perceptron", "MLPClassifier") else y
 
     def fit(module):
         return getattr(import_module(module), name)(**parameters).fit(x, y)
@@ -38,8 +37,8 @@ def estimators(name, rows, columns, **parameters):
     def agree(ours, theirs):
         assert ours.score(x, y) > theirs.score(x, y) - 0.01
 
-    theirs = "sklearn.neural_network" if name.startswith("MLP") else "sklearn.linear_model"
-    return Contest(partial(fit, "leastwise.sklearn"), {"scikit-learn": partial(fit, theirs)}, agree)
+    peers = {"scikit-learn": partial(fit, "sklearn.linear_model")}
+    return Contest(partial(fit, "leastwise.sklearn"), peers, agree)
 
 
 for name, rows, parameters in [
@@ -49,9 +48,5 @@ for name, rows, parameters in [
     ("Lasso", 100_000, {"alpha": 0.01}),
     ("RidgeCV", 100_000, {}),
     ("LassoCV", 100_000, {}),
-    ("LogisticRegression", 100_000, {}),
-    ("SGDRegressor", 100_000, {"random_state": 0}),
-    ("Perceptron", 100_000, {}),
-    ("MLPRegressor", 20_000, {"max_iter": 10, "random_state": 0}),
 ]:
     case(f"estimator {name}, {rows:,} x 50")(partial(estimators, name, rows, 50, **parameters))

@@ -5,10 +5,15 @@ import os
 import sys
 import warnings
 from importlib import import_module
-from typing import Annotated, Any
+from typing import Any
+
+import click
 
 from leastwise import __version__
-from leastwise.errors import LeastwiseError, LeastwiseWarning
+from leastwise.cli.flags import Command
+from leastwise.cli.progress import terminal_progress
+from leastwise.cli.startup import lighten
+from leastwise.errors import LeastwiseError, LeastwiseWarning, unknown
 
 #: Each is a module of this package with a function `command`.
 COMMANDS = ("diagnose", "fit", "predict", "score", "summarise", "solve", "images")
@@ -24,50 +29,48 @@ Examples:
 """
 
 
+class _Commands(click.Group):
+    """Each is imported only when it is asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> Command | None:
+        if cmd_name not in COMMANDS:
+            if ctx.resilient_parsing:  # a shell is completing it
+                return None
+            raise unknown("command", cmd_name, COMMANDS)
+        return Command(cmd_name, import_module(f"leastwise.cli.{cmd_name}").command)
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+        except BrokenPipeError:
+            # The reader has gone, as `head` does. Python would complain again when it flushes.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(141)
+        except KeyboardInterrupt:
+            sys.exit(130)
+
+
 def start() -> None:
     """The process's entry point."""
-    # Collecting while large libraries load, and again at exit, is a fifth of a short command.
-    gc.set_threshold(200_000)
-    # OpenBLAS's idle threads spin for a tenth of a second after it loads, and after each call.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
+    lighten()
     try:
         main(sys.argv[1:])
-    except BrokenPipeError:
-        # The reader has gone, as `head` does. Python would complain again when it flushes.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(141)
-    except KeyboardInterrupt:
-        sys.exit(130)
     finally:
         gc.freeze()
 
 
 def main(arguments: list[str]) -> None:
     """Run the command. Bad input prints its message, with no traceback, and exits with 2."""
-    import typer
-
-    from leastwise.cli.progress import terminal_progress
-
-    def version(asked: bool) -> None:
-        if asked:
-            typer.echo(f"leastwise {__version__}")
-            raise typer.Exit
-
-    option = typer.Option("--version", callback=version, is_eager=True, help="Show the version.")
-
-    def top(version: Annotated[bool, option] = False) -> None:
-        pass
-
-    # Plain help: Rich's takes longer to draw than NumPy takes to import.
-    app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-    app.callback(help=_HELP)(top)
-    for name in [name for name in COMMANDS if name in arguments[:1]] or COMMANDS:
-        app.command(name)(import_module(f"leastwise.cli.{name}").command)
+    versioned = click.version_option(__version__, message="%(prog)s %(version)s")
+    app = versioned(_Commands(help=_HELP, context_settings={"max_content_width": 100}))
     try:
         with warnings.catch_warnings(), terminal_progress():
             warnings.simplefilter("always", LeastwiseWarning)
             warnings.showwarning = lambda message, *_, **__: _say("Warning", message)
-            app(arguments, prog_name="leastwise")
+            app.main(arguments, prog_name="leastwise")
     except LeastwiseError as error:
         _say("Error", error)
         sys.exit(2)

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from typer import Option
-
+from leastwise.cli.flags import Option
 from leastwise.errors import LeastwiseError
 
 
@@ -16,7 +15,7 @@ def _shape(text: str) -> tuple[int, ...]:
 
 
 def _panel(title: str) -> Any:
-    return lambda help, *names, **more: Option(*names, help=help, rich_help_panel=title, **more)
+    return lambda help, *names, **more: Option(*names, help=help, section=title, **more)
 
 
 _classes, _trees, _map = map(_panel, ("Classifiers", "Trees", "Self-organising maps"))

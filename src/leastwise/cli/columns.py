@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
-
+from leastwise.cli.flags import Option
 from leastwise.errors import LeastwiseError
 
 if TYPE_CHECKING:

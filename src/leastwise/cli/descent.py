@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from typer import Option
-
+from leastwise.cli.flags import Option
 from leastwise.errors import LeastwiseError
 
 
@@ -27,11 +26,11 @@ def _share_or_file(text: str) -> float | str:
 
 
 def _descent(help: str, **more: Any) -> Any:
-    return Option(help=help, rich_help_panel="Gradient descent", **more)
+    return Option(help=help, section="Gradient descent", **more)
 
 
 def _network(help: str, **more: Any) -> Any:
-    return Option(help=help, rich_help_panel="Networks and autoencoders", **more)
+    return Option(help=help, section="Networks and autoencoders", **more)
 
 
 @dataclass(frozen=True)

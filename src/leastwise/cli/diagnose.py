@@ -3,17 +3,16 @@
 from dataclasses import asdict
 from typing import Annotated, Any, get_args
 
-from typer import Exit, Option, echo
+from click import echo
 
 from leastwise.cli.columns import ColumnFlags
-from leastwise.cli.flags import grouped
+from leastwise.cli.flags import Option
 from leastwise.cli.models import ModelFlags
 from leastwise.cli.reading import Files, Reading
 from leastwise.cli.showing import Showing
 from leastwise.errors import listing, unknown
 
 
-@grouped
 def command(
     files: Files,
     columns: ColumnFlags,
@@ -72,7 +71,7 @@ def command(
     verdicts = {"underfit", "overfit", "both"} if result.verdict == "both" else {result.verdict}
     if found := fatal & {*verdicts, *(finding.check for finding in result.findings)}:
         echo(f"Failing on {listing(sorted(found))}.", err=True)
-        raise Exit(1)
+        raise SystemExit(1)
 
 
 def _share_or_table(text: str, reading: Reading) -> Any:

@@ -4,17 +4,16 @@ import os
 from dataclasses import replace
 from typing import Annotated
 
-from typer import Option, echo
+from click import echo
 
 from leastwise.cli.columns import ColumnFlags, split
-from leastwise.cli.flags import grouped
+from leastwise.cli.flags import Option
 from leastwise.cli.models import ModelFlags
 from leastwise.cli.reading import Files, Reading
 from leastwise.cli.showing import Showing
 from leastwise.errors import LeastwiseError
 
 
-@grouped
 def command(
     files: Files,
     columns: ColumnFlags,

@@ -2,13 +2,10 @@
 
 from typing import Annotated
 
-from typer import Argument, Option
-
-from leastwise.cli.flags import grouped
+from leastwise.cli.flags import Argument, Option
 from leastwise.cli.showing import Showing
 
 
-@grouped
 def command(
     reference: Annotated[str, Argument(help="The original: an image or a folder of them.")],
     other: Annotated[str, Argument(help="What to compare with it.")],

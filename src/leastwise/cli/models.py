@@ -4,10 +4,9 @@ from dataclasses import dataclass, fields, replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
-
 from leastwise.cli.classifiers import ClassifierFlags
 from leastwise.cli.descent import DescentFlags
+from leastwise.cli.flags import Option
 from leastwise.cli.selection import SelectionFlags
 from leastwise.errors import LeastwiseError
 

@@ -2,15 +2,14 @@
 
 from typing import Annotated, Any
 
-from typer import Argument, Option, echo
+from click import echo
 
 from leastwise.cli.columns import split
-from leastwise.cli.flags import grouped
+from leastwise.cli.flags import Argument, Option
 from leastwise.cli.reading import Files, Reading
 from leastwise.errors import counted
 
 
-@grouped
 def command(
     model: Annotated[str, Argument(help="A file that `leastwise fit --save` wrote.")],
     files: Files,

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from leastwise.cli.flags import Argument, Option
 
 if TYPE_CHECKING:
     from leastwise.data.table import Table
@@ -15,7 +15,7 @@ Files = Annotated[
 
 
 def _flag(metavar: str, help: str) -> Any:
-    return Option(metavar=metavar, help=help, show_default=False)
+    return Option(metavar=metavar, help=help)
 
 
 @dataclass(frozen=True)

@@ -4,19 +4,16 @@ import os
 from collections.abc import Container
 from typing import Annotated, Any
 
-from typer import Option
-
-from leastwise.cli.flags import grouped
+from leastwise.cli.flags import Option
 from leastwise.cli.reading import Files, Reading
 from leastwise.cli.showing import Showing
 from leastwise.errors import LeastwiseError
 
 
 def _flag(metavar: str, help: str) -> Any:
-    return Option(metavar=metavar, help=help, show_default=False)
+    return Option(metavar=metavar, help=help)
 
 
-@grouped
 def command(
     *,
     files: Files,
@@ -38,7 +35,7 @@ def command(
         str | None, _flag("A,B", "The classes in order. A single probability is the last one's.")
     ] = None,
     logits: Annotated[bool, Option("--logits", help="The predictions are raw scores.")] = False,
-    threshold: Annotated[float, _flag("P", "Predict the second class above this (0.5).")] = 0.5,
+    threshold: Annotated[float, _flag("P", "Predict the second class above this.")] = 0.5,
     clip: Annotated[float, _flag("P", "Keep probabilities this far from 0 and 1.")] = 0.0,
     quantile: Annotated[float | None, _flag("Q", "Add the pinball loss at this quantile.")] = None,
     delta: Annotated[float | None, _flag("SIZE", "Add the Huber loss that bends here.")] = None,

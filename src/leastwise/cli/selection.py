@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from typer import Option
+from leastwise.cli.flags import Option
 
 
 def _flag(help: str, metavar: str | None = None) -> Any:
-    return Option(help=help, metavar=metavar, rich_help_panel="Penalties and selection")
+    return Option(help=help, metavar=metavar, section="Penalties and selection")
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated
 
-from typer import Option, echo
+from click import echo
 
+from leastwise.cli.flags import Option
 from leastwise.errors import LeastwiseError, LeastwiseWarning, unknown
 from leastwise.results.base import Result
 

@@ -3,14 +3,11 @@
 import os
 from typing import Annotated
 
-from typer import Argument, Option
-
-from leastwise.cli.flags import grouped
+from leastwise.cli.flags import Argument, Option
 from leastwise.cli.showing import Showing
 from leastwise.errors import LeastwiseError
 
 
-@grouped
 def command(
     files: Annotated[
         list[str], Argument(metavar="SUMMARY...", help="Files that `leastwise summarise` wrote.")

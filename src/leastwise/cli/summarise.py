@@ -2,14 +2,13 @@
 
 from typing import Annotated
 
-from typer import Option, echo
+from click import echo
 
 from leastwise.cli.columns import ColumnFlags
-from leastwise.cli.flags import grouped
+from leastwise.cli.flags import Option
 from leastwise.cli.reading import Files, Reading
 
 
-@grouped
 def command(
     *,
     files: Files,

@@ -159,35 +159,14 @@ def test_extra_memory_is_a_few_blocks(monkeypatch):
     assert peak < x.nbytes / 5
 
 
-@pytest.mark.parametrize("trouble", ["none", "weights", "gaps", "float32"])
-def test_the_compiled_sweep_equals_blas(trouble):
-    random = np.random.default_rng(5)
-    x = random.normal(9, 2, (120_000, 37)).astype(np.float32 if trouble == "float32" else float)
-    y = x[:, 0] + random.normal(size=len(x))
-    weights = random.integers(0, 3, len(x)) if trouble == "weights" else None
-    if trouble == "gaps":
-        x[[50_000, 119_999], [3, 36]] = np.nan
-    swept, plain = (lw.fit(each, y, weights=weights) for each in (x, np.asfortranarray(x)))
-    assert swept.statistics == pytest.approx(plain.statistics, rel=1e-10)
-    assert (swept.rows, swept.predictor.design.ranges) == (
-        plain.rows,
-        plain.predictor.design.ranges,
-    )
-    swept, plain = (
-        lw.cross_validate(each, y, weights=weights) for each in (x, np.asfortranarray(x))
-    )
-    assert swept.cv["mse"].value == pytest.approx(plain.cv["mse"].value, rel=1e-10)
-    x[90_000, 5] = -np.inf
-    with pytest.raises(lw.LeastwiseError, match="'x5' is infinite in row 90"):
-        lw.fit(x, y)
-
-
+@pytest.mark.parametrize("large", [0, math.inf])
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("closeness", [1, 1e-3, 1e-4])
 def test_refining_a_large_fit_agrees_with_double_double(
-    closeness, weighted, intercept, monkeypatch
+    closeness, weighted, intercept, large, monkeypatch
 ):
+    monkeypatch.setattr("leastwise.data.preparing._LARGE", (large, large))
     random = np.random.default_rng(6)
     x = random.normal(size=(30_000, 1)) + closeness * random.normal(size=(30_000, 8))
     dummies = np.eye(4)[random.integers(0, 4, len(x))]

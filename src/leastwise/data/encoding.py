@@ -31,6 +31,11 @@ def encode(design: Design, block: Block) -> Array:
     return out
 
 
+def term_columns(design: Design, block: Block) -> list[Array]:
+    """Each term's columns apart, in their own dtypes. Some may be views of the user's."""
+    return [values for _, values in _terms(design, block, design.placed)]
+
+
 def in_place(design: Design, block: Block) -> Array | None:
     """The design's columns, if they already lie in one array that BLAS can read."""
     view = block.side_by_side(design.plain) if design.plain else None

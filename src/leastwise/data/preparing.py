@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any, TypeVar
 
+import numpy as np
+
 from leastwise.data.dataset import Batch, Dataset, Form
 from leastwise.data.design import Design, Levels
 from leastwise.data.expressions import Expression, columns_in, written
@@ -20,6 +22,9 @@ from leastwise.errors import LeastwiseError, listing, unknown
 
 Summary = TypeVar("Summary")
 _GLANCE = 4096
+#: From so many values, in memory and in files, kernels are worth loading. A file is as a rule read
+#: by a command, which loads them for one job. Size alone decides, so a repeated call rounds alike.
+_LARGE = 2**20, 2**27
 
 
 def prepare(problem: Problem, form: Form) -> Dataset:
@@ -87,20 +92,20 @@ def _survey(
     also: Callable[[Batch], Any] | None = None,
 ) -> tuple[Survey, Any]:
     design = guess and guess.design
-    whole = (
-        guess
-        and guess.design.plain
-        and not (guess.survey.missing or scope.weights or scope.classes)
-    )
+    early = guess and guess.design.plain and not scope.classes
+    gappy = guess.survey.parts[0].gappy if guess else ()
 
     def look(part: Part) -> tuple[Survey, Any]:
         block = part.read(scope.columns)
         if not (also and design and block.rows):
             return survey_block(block, scope)[0], None
-        # Arithmetic hides the wait for memory, so it goes first where the rows are likely whole.
-        summary = also(Batch(block, design, scope)) if whole else None
-        survey, used = survey_block(block, scope)
-        if not whole or used.rows < block.rows:
+        # Arithmetic hides the wait for memory, so it goes first, on the rows likely to be used.
+        likely, summary = scope.used(block, gappy) if early else block, None
+        if early and likely.rows:
+            with np.errstate(invalid="ignore", divide="ignore"):
+                summary = also(Batch(likely, design, scope))
+        survey, used = survey_block(block, scope, likely)
+        if not early or used is not likely:
             summary = also(Batch(used, design, scope)) if used.rows else None
         return survey, summary
 
@@ -195,8 +200,7 @@ def _scope(problem: Problem, terms: list[Term]) -> Scope:
         weights=weights,
         counts=roles.get("counts"),
         classes=classes,
-        # By size alone, so that a repeated call rounds alike. For a file, reading is the cost.
-        large=problem.table.rows * len(predictors) >= 2**22 and not problem.table.sources,
+        large=problem.table.rows * (len(terms) + 1) >= _LARGE[bool(problem.table.sources)],
     )
 
 

@@ -63,6 +63,13 @@ def select(block: Block, rows: Array | slice) -> Block:
     return Block(source.start, count, selected, selected.side_by_side)
 
 
+def others(block: Block, some: Block) -> Block:
+    """The rows of a block that a selection from it lacks."""
+    lacked = np.ones(origin(block)[0].rows, bool)
+    lacked[origin(some)[1]] = False
+    return select(block, np.flatnonzero(lacked[origin(block)[1]]))
+
+
 def tiles(block: Block, rows: int) -> Iterator[tuple[slice, Block]]:
     """A block in spans of some rows."""
     for start in range(0, block.rows, rows):

@@ -11,7 +11,7 @@ import numpy as np
 from leastwise.data.design import MISSING_LEVEL
 from leastwise.data.expressions import Expression, columns_in, evaluate, written
 from leastwise.data.extremes import extremes
-from leastwise.data.selection import positions, select
+from leastwise.data.selection import others, positions, select
 from leastwise.data.table import Array, Block, Labels
 
 MAX_LEVELS = 5_000
@@ -114,13 +114,21 @@ def gaps(block: Block, name: str) -> Array:
     return found
 
 
-def survey_block(block: Block, scope: Scope) -> tuple[Survey, Block]:
-    """A block's survey, and its used rows."""
+def survey_block(block: Block, scope: Scope, likely: Block | None = None) -> tuple[Survey, Block]:
+    """A block's survey, and its used rows, which are the `likely` ones if those prove right.
+
+    `likely` holds all of the used rows, and may know its extremes already.
+    """
+    likely = likely if likely and likely.rows else block
     # NaN spreads to a column's extremes, so a complete block needs no other test.
-    ends = extremes(block, scope.runs)
+    ends = extremes(likely, scope.runs)
     low, high = ends[0], ends[1]
     finite = not block.rows or np.count_nonzero(np.isfinite(ends)) == ends.size
-    suspects = [] if finite else [scope.numbers[at] for at in np.flatnonzero(np.isnan(low))]
+    suspects = []
+    if not finite or likely.rows < block.rows:
+        rest = others(block, likely)
+        spoilt = np.isnan(low) | (rest.rows > 0) & np.isnan(extremes(rest, scope.runs)[0])
+        suspects = [scope.numbers[at] for at in np.flatnonzero(spoilt)]
     lacking = {
         n: int(np.count_nonzero(gaps(block, n))) for n in (*suspects, *scope.labels, *scope.carried)
     }
@@ -128,7 +136,8 @@ def survey_block(block: Block, scope: Scope) -> tuple[Survey, Block]:
     zeros = {name: int(np.count_nonzero(block.numbers(name) == 0)) for name in scope.weights}
     gappy = (*(n for n in missing if n not in scope.imputed), *(n for n in zeros if zeros[n]))
     used = scope.used(block, gappy)
-    if gappy or suspects:
+    used = likely if used.rows == likely.rows else used
+    if used is not likely or not finite:
         low, high = extremes(used, scope.runs, skip_missing=True)
     if not finite:
         for at in np.flatnonzero((low == -np.inf) | (high == np.inf)):

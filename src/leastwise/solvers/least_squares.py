@@ -13,7 +13,7 @@ from leastwise.data.expressions import Expression, columns_in
 from leastwise.data.table import FLOAT64_ROUNDING, Array
 from leastwise.errors import LeastwiseError
 from leastwise.solvers.cholesky import eliminate, inverse_root
-from leastwise.summaries.products import Products, combined_products, precise_cross_products
+from leastwise.summaries.products import Products, precise_cross_products, remainder_products
 
 #: How far rounding may be amplified before float64 is given up: about 11 digits remain. Where the
 #: job is so small that precision is nearly free, about 13 must.
@@ -113,18 +113,17 @@ def _refined(data: Dataset, products: Products, root: Array, doubts: Array) -> S
     remainders[replaced, np.arange(len(replaced))] = 1
 
     shift = products.shift
-    mixed, own = data.summarise(
-        lambda batch: combined_products(batch, shift, remainders), "Refining"
+    mixed = data.summarise(
+        lambda batch: remainder_products(batch, shift, replaced, remainders), "Refining"
     )
     matrix[:, replaced], matrix[replaced] = mixed, mixed.T
-    matrix[np.ix_(replaced, replaced)] = own
     # What float64 could not resolve must prove redundant, and all else well conditioned by now.
     inner = np.zeros((size, size))
     inner[first:, first:] = inverse_root(
         (matrix[:size, :size] * np.outer(~unresolved, ~unresolved))[first:, first:]
     )
     rotated = inner.T @ matrix[:size, replaced]
-    left = own.diagonal() - (rotated * rotated).sum(axis=0)
+    left = matrix.diagonal()[replaced] - (rotated * rotated).sum(axis=0)
     real = left > doubts @ remainders**2
     count = int(doubtful.sum())
     sound = (

@@ -26,7 +26,7 @@ def _binary(tile: Tile, coefficients: Array) -> tuple[Array, Array]:
     from leastwise.summaries.likelihood_kernels import binary_rows, binary_sweep
 
     figures = np.empty((3, len(actual)))
-    if not tile.swept:
+    if not (tile.swept and tile.dense.flags.c_contiguous):
         binary_rows(actual, tile.scores(coefficients)[0], *figures)
         return figures, tile.sums(figures[1:2])
     shift = np.zeros(tile.dense.shape[1]) if tile.shift is None else tile.shift

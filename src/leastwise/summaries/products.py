@@ -6,6 +6,7 @@ the last two less a shift. Batches share the shift, so summaries merge by additi
 
 from collections.abc import Callable, Sequence
 from itertools import accumulate
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,9 +15,16 @@ from leastwise.data import doubled
 from leastwise.data.dataset import Batch, Dataset
 from leastwise.data.design import Design
 from leastwise.data.doubled import Doubled, Sliced
-from leastwise.data.encoding import in_place, indicators, shifted, shifted_precisely, tile_rows
-from leastwise.data.selection import origin
-from leastwise.data.table import KERNEL_DTYPES, Array, read_only
+from leastwise.data.encoding import (
+    in_place,
+    indicators,
+    shifted,
+    shifted_precisely,
+    term_columns,
+    tile_rows,
+)
+from leastwise.data.selection import by_code, origin
+from leastwise.data.table import Array, Block
 from leastwise.errors import LeastwiseError
 
 #: At this many columns one summary is 512 MB.
@@ -89,27 +97,58 @@ def augmented_precisely(batch: Batch, shift: Array) -> Doubled:
     return Doubled(*map(np.column_stack, zip(*parts, strict=True)))
 
 
-def cross_products(batch: Batch, shift: Array, rotation: Array | None = None) -> Array:
-    """The matrix for one batch; with a rotation, that of `Z @ rotation`."""
+def cross_products(batch: Batch, shift: Array) -> Array:
+    """The matrix for one batch."""
     design = batch.design
-    as_they_lie = design.width > NARROW and not batch.scope.weights and rotation is None
+    as_they_lie = design.width > NARROW and not batch.scope.weights
     view = as_they_lie and not shift[: design.width].any() and in_place(design, batch.block)
     if isinstance(view, np.ndarray):
         return _bordered(view, batch, shift[design.width :])
-    matrix: Array = run_products(batch, [batch.rows], shift, rotation)[0]
+    matrix: Array = cell_products(batch, shift)[0]
     return matrix
 
 
-@np.errstate(over="ignore", invalid="ignore")
-def run_products(
-    batch: Batch, lengths: Sequence[int], shift: Array, rotation: Array | None = None
+def cell_products(
+    batch: Batch,
+    shift: Array,
+    cells: Array | None = None,
+    count: int = 1,
+    rotation: Array | None = None,
 ) -> Array:
-    """The matrix for each run of consecutive rows, given the runs' lengths."""
+    """The matrix for each of `count` cells of rows; with a rotation, that of `Z @ rotation`.
+
+    A row in the cell -1 is in none. With no `cells`, all rows are in one.
+    """
+    if rotation is None and _sweeps(batch):
+        return _swept(batch, shift, cells, count)
+    if cells is None:
+        return _run_products(batch, [batch.rows], shift, rotation)
+    members = by_code(cells, count)
+    lengths = [len(rows) for rows in members]
+    if max(lengths) < batch.rows:
+        batch = _in_order(batch, np.concatenate(members))
+    return _run_products(batch, lengths, shift, rotation)
+
+
+def _in_order(batch: Batch, order: Array) -> Batch:
+    """Some rows. Columns that lie end to end are gathered in one call, not one for each tile."""
+    taken, plain = batch.take(order), batch.design.plain
+    view = in_place(batch.design, batch.block)
+    if view is None or view.strides[0] != 8 or view.shape[1] < 8:
+        return taken
+    matrix, values = view.T.take(order, axis=1).T, MappingProxyType(taken.block.values)
+    block = Block(batch.block.start, taken.rows, values, lambda n: matrix if n == plain else None)
+    return Batch(block, batch.design, batch.scope)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _run_products(
+    batch: Batch, lengths: Sequence[int], shift: Array, rotation: Array | None
+) -> Array:
+    """The matrix for each run of consecutive rows, by BLAS."""
     design = batch.design
     size = 1 + len(shift) if rotation is None else rotation.shape[1]
     totals = np.zeros((len(lengths), size, size))
-    if rotation is None and batch.scope.large and _swept(batch, lengths, shift, totals):
-        return totals
     step, ends, run = _SPARSE_TILE if design.coded else tile_rows(size), [*accumulate(lengths)], 0
     for start in range(0, batch.rows, step):
         tile = batch.take(slice(start, start + step))
@@ -138,23 +177,45 @@ def run_products(
     return totals
 
 
-def _swept(batch: Batch, lengths: Sequence[int], shift: Array, totals: Array) -> bool:
-    """Fill the totals by the compiled sweep, if the columns lie in one narrow array."""
-    design, (source, rows) = batch.design, origin(batch.block)
-    view = source.side_by_side(design.plain) if design.plain and design.width <= NARROW else None
-    if view is None or not view.flags.c_contiguous or view.dtype not in KERNEL_DTYPES:
-        return False
+def _sweeps(batch: Batch) -> bool:
+    return batch.scope.large and batch.design.width <= NARROW and not batch.design.coded
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _swept(
+    batch: Batch,
+    shift: Array,
+    cells: Array | None = None,
+    count: int = 1,
+    remainders: Array | None = None,
+) -> Array:
+    """Each cell's matrix by the compiled sweep. The block keeps the extremes that it finds."""
     from leastwise.summaries.narrow import sweep
 
-    targets = np.empty((batch.rows, len(shift) - design.width))
-    if targets.size:
-        np.subtract(batch.target.reshape(targets.shape), shift[design.width :], out=targets)
-    roots = np.empty(0) if batch.weights is None else np.sqrt(batch.weights)
-    order = np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
-    ends = sweep(read_only(view), order, targets, roots, shift, np.array(lengths), totals)
-    ends[:, np.isnan(totals.diagonal(axis1=1, axis2=2).sum(axis=0)[1 : 1 + design.width])] = np.nan
-    batch.block.extremes[tuple(design.columns)] = ends
-    return True
+    design, weights = batch.design, batch.weights
+    roots, targets = None if weights is None else np.sqrt(weights), len(shift) - design.width
+    names = [name for name in design.targets[:targets] if isinstance(name, str)]
+    if design.plain and len(names) == targets:
+        source, rows = origin(batch.block)
+        view = source.side_by_side(design.plain)
+        pieces = [*map(source.numbers, design.plain)] if view is None else [view]
+        pieces += map(source.numbers, names)
+        if isinstance(rows, slice):
+            pieces, rows = [piece[rows] for piece in pieces], None  # type: ignore[assignment]
+        totals, ends = sweep(pieces, shift, rows, roots, cells, count, remainders)  # type: ignore[arg-type]
+        if cells is None:
+            found = ends[:, : design.width], ends[:, design.width :]
+            batch.block.extremes.update(
+                zip((tuple(design.plain), tuple(names)), found, strict=True)
+            )
+        return totals
+    totals, step = np.zeros((count, 1 + len(shift), 1 + len(shift))), 8 * tile_rows(len(shift))
+    for start in range(0, batch.rows, step):
+        tile = batch.take(span := slice(start, start + step))
+        pieces = [*term_columns(design, tile.block), *([tile.target] if targets else [])]
+        own = (None if values is None else values[span] for values in (roots, cells))
+        totals += sweep(pieces, shift, None, next(own), next(own), count, remainders)[0]
+    return totals
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -223,8 +284,16 @@ def _add_blocks(matrix: Array, design: Design, dense: Array, mixed: Array, spars
     matrix[coded[entries.row], coded[entries.col]] += entries.data
 
 
-def combined_products(batch: Batch, shift: Array, combinations: Array) -> tuple[Array, Array]:
-    """`Z' W U` and `U' W U`, where `U = Z @ combinations` has few columns as a rule."""
+def remainder_products(batch: Batch, shift: Array, replaced: Array, combinations: Array) -> Array:
+    """The matrix's columns `replaced`, once those of Z have become `Z @ combinations`.
+
+    Each combination is its own column, less some of the earlier ones.
+    """
+    if _sweeps(batch):
+        remainders = np.zeros((len(combinations),) * 2)
+        remainders[:, replaced] = combinations
+        found: Array = _swept(batch, shift, remainders=np.triu(remainders, 1))[0][:, replaced]
+        return found
     design, (held, coded) = batch.design, _places(batch.design, len(combinations))
     mixed, own = np.zeros(combinations.shape), np.zeros((combinations.shape[1],) * 2)
     step = _SPARSE_TILE if design.coded else tile_rows(len(held))
@@ -239,4 +308,5 @@ def combined_products(batch: Batch, shift: Array, combinations: Array) -> tuple[
         mixed[held] += np.dot(z.T, weighted)
         if design.coded:
             mixed[coded] += ones.T @ weighted
-    return mixed, own
+    mixed[replaced] = own
+    return mixed

@@ -1,19 +1,16 @@
 """Cross-products of many overlapping subsets of rows, from one summary for each cell."""
 
 from collections.abc import Iterator
-from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
 
 from leastwise.data.dataset import Batch, Dataset
 from leastwise.data.design import Design
-from leastwise.data.encoding import in_place
-from leastwise.data.selection import by_code
 from leastwise.data.subsets import Subsets
-from leastwise.data.table import Array, Block
+from leastwise.data.table import Array
 from leastwise.engine.threads import between_passes
-from leastwise.summaries.products import refuse_too_wide, run_products
+from leastwise.summaries.products import cell_products, refuse_too_wide
 
 #: Bytes of summaries in one pass. Beyond it, more passes are made.
 BUDGET = 100 * 2**20
@@ -52,17 +49,6 @@ def _atoms(masks: Array) -> tuple[Array, Array]:
     return np.frombuffer(b"".join(numbers), bool).reshape(-1, len(masks)).T, atom
 
 
-def _in_order(batch: Batch, order: Array | slice) -> Batch:
-    """Some rows. Columns that lie end to end are gathered in one call, not one for each tile."""
-    taken, plain = batch.take(order), batch.design.plain
-    view = in_place(batch.design, batch.block)
-    if isinstance(order, slice) or view is None or view.strides[0] != 8 or view.shape[1] < 8:
-        return taken
-    matrix, values = view.T.take(order, axis=1).T, MappingProxyType(taken.block.values)
-    block = Block(batch.block.start, taken.rows, values, lambda n: matrix if n == plain else None)
-    return Batch(block, batch.design, batch.scope)
-
-
 def _one_pass(
     data: Dataset, subsets: Subsets, masks: Array, atom_of: Array, rotation: Array | None
 ) -> Stack:
@@ -71,16 +57,14 @@ def _one_pass(
 
     def summary_of(batch: Batch) -> tuple[Array, ...]:
         atoms = atom_of[cell_of(batch)]
-        members = by_code(atoms, count)
-        lengths = [len(rows) for rows in members]
-        order = np.concatenate(members) if max(lengths) < batch.rows else slice(0, batch.rows)
-        matrices = run_products(_in_order(batch, order), lengths, shift, rotation)
+        matrices = cell_products(batch, shift, atoms, count, rotation)
+        lengths = np.bincount(atoms + 1, minlength=count + 1)[1:]
         level_counts = []
         for name, levels in design.levels.items():
             width = len(levels.names)
             pairs = (atoms + 1) * width + design.codes(batch.block, name)
             level_counts.append(np.bincount(pairs, minlength=(count + 1) * width)[width:])
-        return matrices, np.array(lengths), *level_counts
+        return matrices, lengths, *level_counts
 
     # Each subset is the sum of its cells. Subtracting a fold from the whole would cancel.
     # Squares that overflowed are refused by the solver, which can name their column.

@@ -13,7 +13,7 @@ import numpy as np
 from leastwise.data.dataset import Batch, Dataset
 from leastwise.data.encoding import in_place, indicators, shifted, tile_rows
 from leastwise.data.subsets import PerRow
-from leastwise.data.table import Array, read_only
+from leastwise.data.table import Array
 from leastwise.engine.loop import merge
 from leastwise.summaries.products import NARROW
 
@@ -64,8 +64,7 @@ class Tile(NamedTuple):
     @property
     def swept(self) -> bool:
         """Whether `products` takes one compiled sweep."""
-        narrow = self.sparse is None and self.dense.shape[1] <= NARROW
-        return self.large and narrow and self.dense.flags.c_contiguous
+        return self.large and self.sparse is None and self.dense.shape[1] <= NARROW
 
     def products(self, curvature: Array | None = None) -> Array:
         """`Z' diag(curvature) Z`, weighted."""
@@ -74,12 +73,8 @@ class Tile(NamedTuple):
         if self.swept:
             from leastwise.summaries.narrow import sweep
 
-            rows, size = len(roots), len(self.order)
-            shift, totals = self.shift, np.empty((1, size, size))
-            shift = np.zeros(size - 1) if shift is None else shift
-            every = read_only(self.dense), np.arange(rows), np.empty((rows, 0))
-            sweep(*every, roots[: rows if factors else 0], shift, np.array([rows]), totals)
-            return np.asarray(totals[0])
+            shift = np.zeros(self.dense.shape[1]) if self.shift is None else self.shift
+            return np.asarray(sweep([self.dense], shift, roots=roots)[0][0])
         z = self.dense if self.shift is None else self.dense - self.shift
         if factors:
             z = np.multiply(z, roots[:, None], out=None if z is self.dense else z)

@@ -1,0 +1,133 @@
+"""Vectors of float64 for kernels, where LLVM would not vectorise a loop. Importing loads Numba.
+
+It vectorises only inner loops, and no minimum or maximum that may meet a NaN. A vector has `LANES`
+values, and takes `+`, `-` and `*`.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 8 if binding.get_host_cpu_features().get("avx512f") else 4
+_VECTOR, _WORD = ir.VectorType(ir.DoubleType(), LANES), ir.IntType(32)
+
+
+class _Lanes(types.Type):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__("lanes")
+
+
+_lanes = _Lanes()
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _packed(builder: Any, values: list[Any]) -> Any:
+    vector = _VECTOR(None)
+    for lane, value in enumerate(values):
+        vector = builder.insert_element(vector, value, _WORD(lane))
+    return vector
+
+
+def _element(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:
+    return builder.gep(context.make_array(kind)(context, builder, array).data, [at])
+
+
+def _of_two(operation: Callable[[Any, Any, Any], Any]) -> Any:
+    def typed(context: Any, first: Any, second: Any) -> Any:
+        return _lanes(_lanes, _lanes), lambda _, builder, __, pair: operation(builder, *pair)
+
+    return intrinsic(typed)
+
+
+def _operator(symbol: Any, name: str) -> None:
+    apply = _of_two(lambda builder, a, b: getattr(builder, name)(a, b, flags=["contract"]))
+    overload(symbol, inline="always")(
+        lambda a, b: (lambda a, b: apply(a, b)) if a == _lanes else None
+    )
+
+
+_operator(operator.add, "fadd")
+_operator(operator.sub, "fsub")
+_operator(operator.mul, "fmul")
+#: Lane by lane. A NaN in the second is passed over.
+lesser = _of_two(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", b, a), b, a))
+greater = _of_two(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", b, a), b, a))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def spread(context: Any, value: Any) -> Any:
+    """One value in every lane."""
+    return _lanes(types.float64), lambda _, builder, __, given: _packed(builder, [*given] * LANES)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def load(context: Any, array: Any, at: Any) -> Any:
+    """The values from a flat position of a contiguous array."""
+
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        first = _element(context, builder, array, *given)
+        return builder.load(builder.bitcast(first, _VECTOR.as_pointer()), align=8)
+
+    return _lanes(array, types.intp), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def store(context: Any, array: Any, at: Any, vector: Any) -> Any:
+    """The reverse of `load`."""
+
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> None:
+        first = _element(context, builder, array, *given[:2])
+        builder.store(given[2], builder.bitcast(first, _VECTOR.as_pointer()), align=8)
+
+    return types.void(array, types.intp, _lanes), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def gather(context: Any, dtype: Any, address: Any, offsets: Any, at: Any) -> Any:
+    """The values of a dtype, such as `np.int32`, that lie `offsets[at:]` bytes from an address.
+
+    In place of even offsets, their stride will do.
+    """
+    kind = dtype.instance_type
+
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        start, values = builder.inttoptr(given[1], cgutils.voidptr_t), []
+        for lane in range(LANES):
+            position = builder.add(given[3], given[3].type(lane))
+            if isinstance(offsets, types.Array):
+                offset = builder.load(_element(context, builder, offsets, given[2], position))
+            else:
+                offset = builder.mul(given[2], position)
+            pointer = context.get_data_type(kind).as_pointer()
+            value = builder.load(builder.bitcast(builder.gep(start, [offset]), pointer), align=1)
+            values.append(context.cast(builder, value, kind, types.float64))
+        return _packed(builder, values)
+
+    return _lanes(dtype, types.intp, offsets, types.intp), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def add_totals(context: Any, array: Any, at: Any, four: Any) -> Any:
+    """Add the sum of the lanes of each of four vectors to four values, from a flat position."""
+
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> None:
+        def folded(a: Any, b: Any, *halves: Any) -> Any:
+            masks = (ir.VectorType(_WORD, 4)(list(half)) for half in halves)
+            return builder.fadd(*(builder.shuffle_vector(a, b, mask) for mask in masks))
+
+        each = cgutils.unpack_tuple(builder, given[2])
+        if LANES == 8:
+            each = [folded(vector, vector, range(4), range(4, 8)) for vector in each]
+        pairs = (folded(*each[at : at + 2], (0, 4, 2, 6), (1, 5, 3, 7)) for at in (0, 2))
+        sums = folded(*pairs, (0, 1, 4, 5), (2, 3, 6, 7))
+        home = builder.bitcast(
+            _element(context, builder, array, *given[:2]), sums.type.as_pointer()
+        )
+        builder.store(builder.fadd(builder.load(home, align=8), sums), home, align=8)
+
+    return types.void(array, types.intp, four), emit

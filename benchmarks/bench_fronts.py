@@ -1,10 +1,10 @@
 """Starting up, and the estimators against their counterparts with the same parameters."""
 
-from functools import cache, partial
+from functools import partial
 from importlib import import_module
 
-import numpy as np
-from harness import Contest, case, leastwise, python
+from harness import Contest, case, close, leastwise, python
+from regressions import correlated
 
 TITLE = "scikit-learn estimators"
 
@@ -20,33 +20,25 @@ def helping():
     return Contest(leastwise("--help"), {}, None, {"importing NumPy": python("import numpy")})
 
 
-@cache
-def table(rows, columns):
-    random = np.random.default_rng(0)
-    x = random.normal(size=(rows, columns))
-    x[:, 1:] += 0.5 * x[:, :-1]
-    return x, x[:, :10].sum(axis=1) / 3 + 2 * random.normal(size=rows)
-
-
 def estimators(name, rows, columns, **parameters):
-    x, y = table(rows, columns)
+    @case(f"{name}, {rows:,} x {columns}")
+    def _():
+        x, y = correlated(rows, columns)
 
-    def fit(module):
-        return getattr(import_module(module), name)(**parameters).fit(x, y)
+        def fit(module):
+            return getattr(import_module(module), name)(**parameters).fit(x, y)
 
-    def agree(ours, theirs):
-        assert ours.score(x, y) > theirs.score(x, y) - 0.01
+        def agree(ours, theirs):
+            close(1e-3)(ours.coef_, theirs.coef_)
 
-    peers = {"scikit-learn": partial(fit, "sklearn.linear_model")}
-    return Contest(partial(fit, "leastwise.sklearn"), peers, agree)
+        peers = {"scikit-learn": partial(fit, "sklearn.linear_model")}
+        if not name.endswith("CV"):
+            peers["intelex"] = partial(fit, "sklearnex.linear_model")
+        return Contest(partial(fit, "leastwise.sklearn"), peers, agree)
 
 
-for name, rows, parameters in [
-    ("Ridge", 500, {}),
-    ("LinearRegression", 100_000, {}),
-    ("Ridge", 100_000, {}),
-    ("Lasso", 100_000, {"alpha": 0.01}),
-    ("RidgeCV", 100_000, {}),
-    ("LassoCV", 100_000, {}),
-]:
-    case(f"estimator {name}, {rows:,} x 50")(partial(estimators, name, rows, 50, **parameters))
+for rows in (500, 100_000):
+    for name in ("LinearRegression", "Ridge", "RidgeCV", "LassoCV"):
+        estimators(name, rows, 50)
+    for name in ("Lasso", "ElasticNet"):
+        estimators(name, rows, 50, alpha=0.01)

@@ -1,119 +1,187 @@
-"""Least squares, its validation and its learning curve."""
+"""Least squares on many shapes and layouts. Only ours and statsmodels give standard errors."""
 
 import numpy as np
-from harness import Contest, case, close
+from harness import Contest, case, close, python
+from regressions import LEAST_SQUARES, arrow_table, ols, pandas_frame, polars_frame, regression
 
 import leastwise as lw
 
 TITLE = "Least squares"
 
 
-def regression(rows, columns, seed=0):
-    random = np.random.default_rng(seed)
-    x = random.normal(3, 2, (rows, columns))
-    return x, x @ random.normal(size=columns) + random.normal(0, 2, rows)
+def fitting(data, y, prepared=None, tolerance=1e-9, weights=None, **options):
+    """Contestants are compared on R², which needs no unique coefficients.
+
+    `prepared` does what a peer's user must do first, and is timed with the peer.
+    """
+
+    def peer(model):
+        def run():
+            x, target = prepared() if prepared else (data, y)
+            fitted = model().fit(x, target, sample_weight=weights)
+            pooled = {"sample_weight": weights, "multioutput": "variance_weighted"}
+            return lambda score: score(target, fitted.predict(x), **pooled)
+
+        return run
+
+    def agree(ours, theirs):
+        from sklearn.metrics import r2_score
+
+        close(tolerance)(ours.r2, theirs(r2_score))
+
+    peers = {name: peer(model) for name, model in LEAST_SQUARES.items()}
+    return Contest(lambda: lw.fit(data, y, weights=weights, **options), peers, agree)
 
 
-def slopes(fit):
-    return np.array([coefficient.estimate for coefficient in fit.coefficients[1:]])
+def shape(rows, columns, statsmodels=False, product=False, growth=False):
+    def with_errors(x, y):
+        fit = ols(x, y)
+        return lambda _, errors=fit.bse: fit.rsquared
+
+    @case(f"fit {rows:,} x {columns:,}")
+    def _():
+        x, y = regression(rows, columns)
+        contest = fitting(x, y)
+        contest.peers |= {"statsmodels": lambda: with_errors(x, y)} if statsmodels else {}
+        contest.limits |= {"bare product": lambda: x.T @ x} if product else {}
+        contest.tenth = (lambda: lw.fit(x[: rows // 10], y[: rows // 10])) if growth else None
+        return contest
 
 
-def ridge():
-    """scikit-learn's fastest exact solver."""
-    from sklearn.linear_model import Ridge
-
-    return Ridge(alpha=1e-8, solver="cholesky")
-
-
-def fitting(x, y, statsmodels=False, tolerance=1e-7):
-    def intelex():
-        from sklearnex.linear_model import LinearRegression
-
-        return LinearRegression().fit(x, y).coef_
-
-    def with_errors():
-        import statsmodels.api as sm
-
-        fit = sm.OLS(y, sm.add_constant(x)).fit()
-        return (fit.params, fit.bse)[0][1:]
-
-    peers = {"scikit-learn-intelex": intelex, "scikit-learn": lambda: ridge().fit(x, y).coef_}
-    peers |= {"statsmodels": with_errors} if statsmodels else {}
-    limits = {"bare product": lambda: x.T @ x} if isinstance(x, np.ndarray) else {}
-    return Contest(lambda: slopes(lw.fit(x, y)), peers, close(tolerance), limits)
+shape(100, 2, statsmodels=True)
+shape(1_000, 10, statsmodels=True)
+shape(10_000, 20, statsmodels=True)
+shape(100_000, 10)
+shape(1_000_000, 50, statsmodels=True, product=True, growth=True)
+shape(10_000_000, 2, growth=True)
+shape(100_000, 200, product=True)
+shape(100_000, 500, product=True)
+shape(10_000, 2_000, product=True)
 
 
-case("fit 1,000,000 x 50")(lambda: fitting(*regression(1_000_000, 50)))
-case("fit 1,000,000 x 50, with statsmodels")(lambda: fitting(*regression(1_000_000, 50), True))
-case("fit 100,000 x 500")(lambda: fitting(*regression(100_000, 500)))
+def changed(name, change, rows=200_000, columns=50, **options):
+    @case(f"fit {rows:,} x {columns:,}, {name}")
+    def _():
+        x, y = regression(rows, columns)
+        return fitting(change(x), y, **options)
 
 
-@case("fit 1,000 x 10")
-def _():
-    x, y = regression(1_000, 10)
-
-    def plain():
-        from sklearn.linear_model import LinearRegression
-
-        return LinearRegression().fit(x, y).coef_
-
-    contest = fitting(x, y, statsmodels=True)
-    contest.peers["scikit-learn LinearRegression"] = plain
-    return contest
+def one_hot(x):
+    return np.column_stack([x[:, :40], np.eye(10)[(x[:, 40] * 100).astype(int) % 10]])
 
 
-def shuffled_folds():
-    from sklearn.model_selection import KFold
-
-    return {"cv": KFold(10, shuffle=True, random_state=0), "scoring": "neg_mean_squared_error"}
-
-
-@case("validate 200,000 x 50, 10 folds")
-def _():
-    x, y = regression(200_000, 50)
-
-    def peer():
-        from sklearn.model_selection import cross_validate
-
-        return -cross_validate(ridge(), x, y, **shuffled_folds())["test_score"].mean()
-
-    # The two shuffle differently, so their errors agree only as far as the folds do not matter.
-    return Contest(
-        lambda: lw.cross_validate(x, y, folds=10).cv["mse"].value,
-        {"scikit-learn": peer},
-        close(1e-3),
-    )
+changed("float32", lambda x: x.astype(np.float32), tolerance=1e-4)
+changed("integers", lambda x: (x * 10).astype(int))
+changed("Fortran order", np.asfortranarray)
+changed("a strided view", lambda x: np.repeat(x, 2, axis=1)[:, ::2])
+changed("offset by a million", lambda x: x + 1e6, tolerance=1e-3)
+changed("weights", np.asarray, weights=np.linspace(1, 2, 200_000))
+changed("rank-deficient", one_hot)
+changed("ill-conditioned", lambda x: x[:, :1] + 1e-4 * x, tolerance=1e-6)
+for library, frame in (("pandas", pandas_frame), ("Polars", polars_frame), ("Arrow", arrow_table)):
+    changed(library, frame)
+    changed(library, frame, 1_000, 10)
 
 
-@case("learning curve 200,000 x 50, 10 sizes x 10 folds")
+@case("fit 200,000 x 50, 1% of rows incomplete")
 def _():
     x, y = regression(200_000, 50)
+    x[::100, 7] = np.nan
 
-    def peer():
-        from sklearn.model_selection import learning_curve
+    def complete():
+        kept = ~np.isnan(x).any(axis=1)
+        return x[kept], y[kept]
 
-        sizes = np.linspace(0.1, 1, 10)
-        return -learning_curve(ridge(), x, y, train_sizes=sizes, **shuffled_folds())[2].mean(axis=1)
-
-    return Contest(
-        lambda: [point.cv.value for point in lw.learning_curve(x, y, folds=10).points],
-        {"scikit-learn": peer},
-        close(3e-3),
-    )
+    return fitting(x, y, complete)
 
 
-@case("HC3 and Cook's distances 200,000 x 50")
+@case("fit 200,000 x 50, gaps imputed")
 def _():
     x, y = regression(200_000, 50)
+    x[::10, 5:10] = np.where(x[::10, :5] > 3, np.nan, x[::10, 5:10])
+
+    def filled():
+        from sklearn.impute import SimpleImputer
+
+        return SimpleImputer(add_indicator=True).fit_transform(x), y
+
+    return fitting(x, y, filled, missing="impute")
+
+
+@case("fit 100,000 x 50, 20 targets")
+def _():
+    x, y = regression(100_000, 70)
+    return fitting(x[:, :50].copy(), x[:, 50:] + y[:, None])
+
+
+@case("fit 100,000 x 10, degree 2")
+def _():
+    x, y = regression(100_000, 10)
+
+    def expanded():
+        from sklearn.preprocessing import PolynomialFeatures
+
+        return PolynomialFeatures(2, include_bias=False).fit_transform(x), y
+
+    return fitting(x, y, expanded, model=lw.Linear(2))
+
+
+@case("fit 200,000 x 10 and five categories, pandas")
+def _():
+    import pandas
+
+    x, y = regression(200_000, 15)
+    frame = pandas_frame(x[:, :10])
+    for at in range(10, 15):
+        frame[f"k{at}"] = np.array(list("abcdefgh"))[(x[:, at] * 2).astype(int) % 8]
+    return fitting(frame, y, lambda: (pandas.get_dummies(frame, drop_first=True, dtype=float), y))
+
+
+@case("fit 100,000 rows by a formula with a logarithm, a power and a product")
+def _():
+    x, y = regression(100_000, 4)
+    frame = pandas_frame(np.abs(x) + 1).assign(y=y, k=np.where(x[:, 3] > 3, "high", "low"))
+    terms = "y ~ log(c0) + c1 * k + I(c2 ** 2)"
+
+    def statsmodels():
+        import statsmodels.formula.api as smf
+
+        fit = smf.ols(terms.replace("log", "np.log"), frame).fit()
+        return (fit.bse, fit.rsquared)[1]
+
+    return Contest(lambda: lw.fit(frame, terms).r2, {"statsmodels": statsmodels}, close(1e-9))
+
+
+@case("fit 1,000,000 x 5 and a category of 2,000 levels")
+def _():
+    x, y = regression(1_000_000, 6)
+    frame = pandas_frame(x[:, :5]).assign(k=(x[:, 5] * 1e4).astype(int) % 2000)
+    frame = frame.astype({"k": "category"})
+
+    def glum():
+        from glum import GeneralizedLinearRegressor
+
+        return GeneralizedLinearRegressor(alpha=0, drop_first=True).fit(frame, y).coef_[:5]
 
     def ours():
-        fit = lw.fit(x, y, errors="hc3")
-        return np.append([c.std_error for c in fit.coefficients], fit.influence().cooks_distance)
+        return [c.estimate for c in lw.fit(frame, y).coefficients[1:6]]
 
-    def peer():
-        import statsmodels.api as sm
+    return Contest(ours, {"glum": glum}, close(1e-5))
 
-        fit = sm.OLS(y, sm.add_constant(x)).fit(cov_type="HC3")
-        return np.append(fit.bse, fit.get_influence().cooks_distance[0])
 
-    return Contest(ours, {"statsmodels": peer}, close(1e-10))
+def script(name, first_run):
+    """What a warm call hides: imports, and loading or compiling the kernel."""
+    table = "import numpy as np; x = np.random.default_rng(0).random((200_000, 11)); "
+    table += "y = x.sum(axis=1); x = x[:, 1:].copy(); "
+    ours = table + "import leastwise as lw; print(lw.fit(x, y).coefficients[1].estimate)"
+    theirs = table + "from sklearn.linear_model import LinearRegression as L; "
+    peers = {"scikit-learn": python(theirs + "print(L().fit(x, y).coef_[0])")}
+    case(f"a script that fits 200,000 x 10, {name}")(
+        lambda: Contest(
+            python(ours, first_run=first_run), peers, lambda a, b: close(1e-9)(float(a), float(b))
+        )
+    )
+
+
+script("first run after an install", True)
+script("later runs", False)

@@ -1,117 +1,65 @@
-"""Ridge and lasso paths, against scikit-learn's curves and its self-tuning estimators.
-
-The columns have unit variance already, so no peer is charged for scaling them.
-"""
-
-from functools import cache
+"""Models that choose their own complexity, against scikit-learn's self-tuning estimators."""
 
 import numpy as np
 from harness import Contest, case
+from regressions import correlated, pandas_frame, shuffled
 
 import leastwise as lw
 
-TITLE = "Penalties"
-RIDGE_PENALTIES = np.geomspace(1e2, 1e-6, 30)
+TITLE = "Penalties and selection"
 
 
-@cache
-def table(rows, columns, frame=False):
-    """Correlated columns, of which about 20 matter."""
-    random = np.random.default_rng(rows + columns)
-    x = random.normal(size=(rows, columns))
-    x[:, 1:] += 0.5 * x[:, :-1]
-    x = (x - x.mean(axis=0)) / x.std(axis=0)
-    slopes = np.zeros(columns)
-    slopes[random.choice(columns, min(20, columns // 2), replace=False)] = 1
-    y = x @ (slopes * random.normal(size=columns)) + 2 * random.normal(size=rows)
-    if not frame:
-        return x, y
-    import pandas as pd
+def ridge_cv(x, y, folds):
+    from sklearn.linear_model import RidgeCV
 
-    return pd.DataFrame(x, columns=[f"c{at}" for at in range(columns)]), pd.Series(y)
+    return RidgeCV(alphas=np.geomspace(100 * x.shape[1], 1e-8, 30) * len(y)).fit(x, y)
 
 
-def shuffled(count):
-    from sklearn.model_selection import KFold
+def lasso_cv(x, y, folds):
+    from sklearn.linear_model import LassoCV
 
-    return KFold(count, shuffle=True, random_state=0)
-
-
-def close_predictions(x, y, share):
-    """The folds differ, so the penalties chosen may; the two fits must still predict alike."""
-
-    def agree(fit, theirs):
-        ours = np.array([c.estimate for c in fit.coefficients])
-        gap = ours[0] + np.asarray(x) @ ours[1:] - theirs.predict(x)
-        assert gap.std() < share * np.std(y), gap.std() / np.std(y)
-
-    return agree
+    return LassoCV(cv=shuffled(folds)).fit(x, y)
 
 
-def ridge_curve(rows, columns, frame):
-    x, y = table(rows, columns, frame)
+def elastic_net_cv(x, y, folds):
+    from sklearn.linear_model import ElasticNetCV
 
-    def validation_curve():
-        from sklearn import linear_model, model_selection
+    return ElasticNetCV(cv=shuffled(folds)).fit(x, y)
 
-        scores = model_selection.validation_curve(
-            linear_model.Ridge(),
-            x,
-            y,
-            param_name="alpha",
-            param_range=RIDGE_PENALTIES * rows * 0.9,
-            cv=shuffled(10),
-            scoring="neg_mean_squared_error",
+
+def orthogonal_matching(x, y, folds):
+    """The nearest to forward selection that does not refit for each candidate."""
+    from sklearn.linear_model import OrthogonalMatchingPursuitCV
+
+    return OrthogonalMatchingPursuitCV(cv=shuffled(folds), max_iter=x.shape[1]).fit(x, y)
+
+
+def chosen(model, peer, rows, columns, folds, share, frame=np.asarray):
+    """The folds differ, so the choices may; the fits must agree within a `share` of the SD."""
+    kind = ", pandas" * (frame is pandas_frame)
+
+    @case(f"{model.name} chosen and refitted, {rows:,} x {columns:,}, {folds} folds{kind}")
+    def _():
+        x, y = correlated(rows, columns)
+        data = frame(x)
+
+        def agree(ours, theirs):
+            gap = (ours.predict(data) - theirs.predict(data)).std() / y.std()
+            assert gap < share, gap
+
+        return Contest(
+            lambda: lw.fit(data, y, model=model(inner_folds=folds)),
+            {"scikit-learn": lambda: peer(data, y, folds)},
+            agree,
         )
-        return -scores[1].mean(axis=1)
-
-    def ours():
-        return lw.complexity_curve(x, y, model=lw.Ridge(), folds=10, values=RIDGE_PENALTIES)
-
-    def agree(curve, theirs):
-        np.testing.assert_allclose([point.cv.value for point in curve.points], theirs, rtol=2e-3)
-
-    return Contest(ours, {"validation_curve": validation_curve}, agree)
 
 
-def ridge_chosen(rows, columns, frame, folds, share):
-    x, y = table(rows, columns, frame)
-
-    def ridge_cv():
-        from sklearn.linear_model import RidgeCV
-
-        return RidgeCV(alphas=np.geomspace(100 * columns, 1e-8, 30) * rows).fit(x, y)
-
-    def ours():
-        return lw.fit(x, y, model=lw.Ridge(inner_folds=folds))
-
-    return Contest(ours, {"RidgeCV": ridge_cv}, close_predictions(x, y, share))
-
-
-def lasso_chosen(rows, columns, frame, folds, share):
-    x, y = table(rows, columns, frame)
-
-    def lasso_cv():
-        from sklearn.linear_model import LassoCV
-
-        return LassoCV(cv=shuffled(folds)).fit(x, y)
-
-    def ours():
-        return lw.fit(x, y, model=lw.Lasso(inner_folds=folds))
-
-    return Contest(ours, {"LassoCV": lasso_cv}, close_predictions(x, y, share))
-
-
-def register(name, contest, *arguments):
-    case(name)(lambda: contest(*arguments))
-
-
-for frame, kind in (False, "array"), (True, "frame"):
-    tall = f"200,000 x 50, 10 folds, {kind}"
-    register(f"ridge curve, 30 penalties, {tall}", ridge_curve, 200_000, 50, frame)
-    register(f"ridge chosen and refitted, {tall}", ridge_chosen, 200_000, 50, frame, 10, 0.01)
-    register(f"lasso chosen and refitted, {tall}", lasso_chosen, 200_000, 50, frame, 10, 0.01)
-for rows, columns, share in (500, 20_000, 0.5), (5_000, 500, 0.1), (300, 10, 0.1):
-    size = f"{rows:,} x {columns:,}, 5 folds"
-    register(f"ridge chosen and refitted, {size}", ridge_chosen, rows, columns, False, 5, share)
-    register(f"lasso chosen and refitted, {size}", lasso_chosen, rows, columns, False, 5, share)
+for model, peer in (lw.Ridge, ridge_cv), (lw.Lasso, lasso_cv):
+    chosen(model, peer, 300, 10, 5, 0.1)
+    chosen(model, peer, 200_000, 50, 10, 0.01)
+    chosen(model, peer, 200_000, 50, 10, 0.01, pandas_frame)
+    chosen(model, peer, 5_000, 500, 5, 0.1)
+chosen(lw.Ridge, ridge_cv, 500, 20_000, 5, 0.5)
+chosen(lw.Lasso, lasso_cv, 300, 5_000, 5, 0.5)
+chosen(lw.ElasticNet, elastic_net_cv, 20_000, 100, 5, 0.05)
+chosen(lw.Stepwise, orthogonal_matching, 20_000, 100, 5, 0.05)

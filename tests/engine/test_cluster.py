@@ -117,6 +117,14 @@ def test_jobs_agree_with_memory(job, frame, files, client):
     assert_same(JOBS[job](data=files / "parquet", client=client, **USE), expected)
 
 
+def test_a_fit_that_streams_through_the_caller_says_so(frame, files, client):
+    model = lw.Linear(solver=lw.Descent(epochs=1))
+    far = lw.fit(files / "parquet", "y", model=model, client=client, **USE)
+    (note,) = (x for x in far.notes if "streamed" in x)
+    assert "--batch full" in note
+    assert note not in lw.fit(frame, "y", model=model, **USE).notes
+
+
 def test_diagnose_agrees_with_memory(frame, files, client):
     found = lw.diagnose(files / "parquet", "y", client=client, **USE)
     assert_same(found, lw.diagnose(frame, "y", **USE), rel=1e-7)

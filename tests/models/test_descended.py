@@ -338,3 +338,18 @@ def test_the_command(run, tmp_path):
     assert (said["quantile"], said["history"]["validation_rows"]) == (0.8, 100)
     refused = run("fit", tmp_path / "rows.csv", "--target", "y", "--rate", "-1")
     assert (refused.status, "rate must be" in refused.err) == (2, True)
+
+
+@pytest.mark.parametrize("loss", ["squared", "huber", "absolute"])
+def test_full_batches_find_a_smooth_minimum_in_few_passes(loss):
+    random = np.random.default_rng(4)
+    x = random.normal(size=(50_000, 3)) @ [[1, 0.5, 0], [0, 1, 0], [0, 0, 9]]
+    y = x @ [1, -2, 0.1] + random.standard_t(3, len(x))
+    settings = {"delta": 1} if loss == "huber" else {}
+    fit = lw.fit(x, y, model=lw.Linear(loss=loss, solver=lw.Descent(batch=None), **settings))
+    assert (fit.history.stopped, fit.history.epochs < 30) == ("converged", True)
+    errors = y - fit.predict(x)
+    pulls = {"squared": errors, "huber": errors.clip(-1, 1), "absolute": np.sign(errors)}[loss]
+    assert pulls @ (x / x.std(0)) / len(x) == pytest.approx(
+        0, abs=1e-3 if loss == "absolute" else 1e-6
+    )

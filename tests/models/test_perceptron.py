@@ -71,3 +71,13 @@ def test_the_command(run, tmp_path):
     out = run("fit", file, "--target", "y", "--model", "perceptron", "--no-averaged").out
     assert "converged" in out
     assert "epochs" in run("fit", file, "--target", "y", "--model", "perceptron", "--epochs", 0).err
+
+
+def test_patience_ends_a_hopeless_run_but_not_a_slow_one():
+    history = lw.fit(*problem(2000, noise=2), model=lw.Perceptron(patience=4)).history
+    assert history.stopped == "patience"
+    assert history.epochs == np.argmin(history.training) + 5
+    x = np.random.default_rng(0).normal(size=(150, 5))
+    history = lw.fit(x, x[:, 0] > 0.1, model=lw.Perceptron(patience=1)).history
+    assert history.converged
+    assert (np.diff(history.training) > 0).any()

@@ -8,9 +8,9 @@ from leastwise.data.feed import Window, frozen
 from leastwise.losses.choice import CODES
 from leastwise.solvers.activations import ACTIVATIONS, activated
 from leastwise.solvers.backpropagation import NetworkObjective
-from leastwise.solvers.epochs import measured
 from leastwise.solvers.goal import Goal
 from leastwise.solvers.linear_descent import LinearObjective
+from leastwise.solvers.objective import measured
 from leastwise.solvers.stepping import ADAM, GRADIENT, MOMENTUM, PLAIN, Pace, State, update
 
 ROWS, WIDTH = 150, 5

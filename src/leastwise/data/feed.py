@@ -9,6 +9,7 @@ import numpy as np
 from leastwise.data.dataset import Batch, Dataset, UsedPart
 from leastwise.data.table import Array, spans
 from leastwise.engine.loop import merge
+from leastwise.engine.places import place_of
 from leastwise.engine.threads import map_in_order
 
 #: The most values that are held encoded at once: 256 MB.
@@ -73,14 +74,14 @@ class Feed:
 
     A plain design on a float64 array in C order is not copied, whatever its size. The order
     follows from the problem's seed; within the budget, it does not depend on where the rows lie.
-    Without `hold`, the rows of several parts stay where they lie, which may be on a cluster.
+    Rows that are only to be summarised, and not visited `in_order`, stay on any cluster.
     """
 
-    def __init__(self, data: Dataset, encode: Encode = window_of, hold: bool = True) -> None:
+    def __init__(self, data: Dataset, encode: Encode = window_of, in_order: bool = True) -> None:
         self.data, self.encode = data, encode
         width = data.design.width
         self._pieces = [(part, span) for part in data.parts for span in _spans(part.rows, width)]
-        hold = hold or len(data.parts) == 1
+        hold = in_order or not place_of(data.parts[0])
         self._held = _in_place(data) if hold and encode is window_of else None
         if hold and self._held is None and data.rows * (width + 2) <= BUDGET:
             self._held = self._gathered(self._pieces)

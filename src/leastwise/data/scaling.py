@@ -34,6 +34,11 @@ class Scaling(NamedTuple):
         return self._replace(scale=scale), penalty / scale**2
 
 
+def common(scales: Array) -> Array:
+    """One scale for all, under which they keep their relative sizes."""
+    return np.full(len(scales), np.sqrt(np.mean(scales**2)))
+
+
 class Sums(NamedTuple):
     """Weighted sums of the columns and targets less a shift, and of their squares."""
 

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from leastwise.data.dataset import Batch, Dataset
-from leastwise.data.scaling import scaling
+from leastwise.data.scaling import common
 from leastwise.data.selection import positions, select
 from leastwise.data.table import Array, Block
 from leastwise.errors import LeastwiseError, counted, whole_number
 from leastwise.losses import choice, squared
 from leastwise.models.fitted import Fit
 from leastwise.models.layered import Layered, Standardised
-from leastwise.models.stopping import remarks, split, without_rows
+from leastwise.models.stopping import remarks, without_rows
 from leastwise.results.history import Unusual
 from leastwise.solvers.descent import Descent
 from leastwise.solvers.epochs import Run
@@ -113,10 +113,8 @@ class Autoencoder(Layered):
             raise LeastwiseError("An autoencoder needs a hidden layer, to hold the code.")
 
     def _trained(self, data: Dataset) -> tuple[Reconstructor, Run, tuple[float, ...]]:
-        rows, width = split(data, self.solver), data.design.width
-        scales = scaling(rows[0])
-        if not self.scale:
-            scales = scales._replace(scale=np.full(width, np.sqrt(np.mean(scales.scale**2))))
+        (rows, scales), width = self._fed(data), data.design.width
+        scales = scales if self.scale else scales._replace(scale=common(scales.scale))
         code = list(self.hidden).index(min(self.hidden))
         activations = [*[self.activation] * len(self.hidden), "linear"]
         if len(self.hidden) > 1:
@@ -125,11 +123,8 @@ class Autoencoder(Layered):
         goal = Goal(choice.SQUARED, 0.0, 0, np.zeros(width), np.ones(width))
         sizes = width, *self.hidden, width
         layers, run, losses = self._descend(rows, scales, goal, sizes, activations)
-        return (
-            Reconstructor(data.design, scales.centre, scales.scale, layers, code + 1),
-            run,
-            losses,
-        )
+        predictor = Reconstructor(data.design, scales.centre, scales.scale, layers, code + 1)
+        return predictor, run, losses
 
     def train(self, data: Dataset) -> Predictor:
         return self._trained(data)[0]
@@ -141,7 +136,7 @@ class Autoencoder(Layered):
         details |= {"unusual": unusual} if self.unusual else {}
         notes = [
             "Errors are mean squares over the scaled columns: always giving the mean costs 1.",
-            *remarks(history, self.solver),
+            *remarks(data, history, self.solver),
         ]
         if min(self.hidden) >= data.design.width:
             notes.append(

@@ -123,7 +123,7 @@ class Descended(Model):
         history = run.history(self._loss(data))
         estimates = space.estimates(run, run.state.weights)
         estimates[:, 1:][:, ~space.kept] = np.nan
-        notes = [*remarks(history, self.solver), *_notes(space, history)]
+        notes = [*remarks(data, history, self.solver), *_notes(space, history)]
         details: dict[str, Any] = {"history": history}
         coefficients: tuple[Coefficient, ...]
         if design.classes:
@@ -163,11 +163,9 @@ class _Space:
 
     def __init__(self, data: Dataset, solver: Descent, penalty: float, sums: Sums | None) -> None:
         self.data, held = split(data, solver)
-        self.hold = hold = solver.batch is not None
-        self.scales, self.feed = (
-            scaling(self.data, None if held else sums),
-            Feed(self.data, hold=hold),
-        )
+        self.in_order = in_order = solver.batch is not None
+        self.scales = scaling(self.data, None if held else sums)
+        self.feed = Feed(self.data, in_order=in_order)
         penalties = np.full(data.design.width, penalty)
         if not data.form.scaled:
             self.scales, penalties = self.scales.under_raw(penalty)
@@ -180,19 +178,15 @@ class _Space:
         if found.severe and found.whitener is not None and solver.rate is None:
             self.basis = found.whitener * self.inverse[:, None]
             del self.feed
-            self.feed = Feed(self.data, partial(turned, self.centre, self.basis), hold)
-            width = self.basis.shape[1]
-            self.centre, self.inverse, self.whitener = (
-                np.zeros(width),
-                np.ones(width),
-                np.eye(width),
-            )
+            self.feed = Feed(self.data, partial(turned, self.centre, self.basis), in_order)
+            self.whitener = np.eye(width := self.basis.shape[1])
+            self.centre, self.inverse = np.zeros(width), np.ones(width)
             self.bounds, self.decay = (1.0, 1.0), self.decay @ found.whitener**2
-        self.validation = Feed(held, self.feed.encode, hold) if held else None
+        self.validation = Feed(held, self.feed.encode, in_order) if held else None
 
     def descend(self, solver: Descent, loss: str, quantile: float, delta: float | None) -> Run:
         design = self.data.design
-        goal = goal_of(loss, self.data, self.scales, quantile, delta)
+        goal = goal_of(loss, self.feed, self.scales, quantile, delta)
         # With no intercept the scores must start at a prediction of 0, wherever the centre is.
         offset = 0.0 if design.intercept else float(-goal.centre[0] / goal.unit[0])
         objective = LinearObjective(
@@ -233,7 +227,7 @@ class _Space:
 
     def robust_spread(self) -> float:
         """The median size of the residuals of a fit to the absolute loss, as a normal SD."""
-        run = self.descend(Descent(batch=128 if self.hold else None), "absolute", 0.5, None)
+        run = self.descend(Descent(batch=128 if self.in_order else None), "absolute", 0.5, None)
         assert isinstance(run.objective, LinearObjective)
         sizes = np.abs(np.subtract(*run.objective.standardised(run.sample, run.state.weights)))
         # Where most rows are fitted exactly, the median says nothing of the others.

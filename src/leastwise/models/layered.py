@@ -11,13 +11,13 @@ from leastwise.data.dataset import Dataset
 from leastwise.data.design import Design
 from leastwise.data.encoding import encode
 from leastwise.data.feed import Feed
-from leastwise.data.scaling import Scaling
+from leastwise.data.scaling import Scaling, scaling
 from leastwise.data.selection import tiles
 from leastwise.data.table import Array, Block
 from leastwise.engine.threads import map_in_order
 from leastwise.errors import LeastwiseError, real_number, unknown, whole_number
 from leastwise.models.base import Model
-from leastwise.models.stopping import require_descent
+from leastwise.models.stopping import require_descent, split
 from leastwise.solvers.activations import ACTIVATIONS, activated
 from leastwise.solvers.descent import Descent
 from leastwise.solvers.epochs import Run
@@ -100,9 +100,15 @@ class Layered(Model):
         if not data.design.width:
             raise LeastwiseError(f"The {self.name} model needs a column, and none is left.")
 
+    def _fed(self, data: Dataset) -> tuple[tuple[Feed, Feed | None], Scaling]:
+        """The rows to step on and any to validate on, and the scales of the first."""
+        (rest, held), in_order = split(data, self.solver), self.solver.batch is not None
+        feeds = Feed(rest, in_order=in_order), Feed(held, in_order=in_order) if held else None
+        return feeds, scaling(rest)
+
     def _descend(
         self,
-        rows: tuple[Dataset, Dataset | None],
+        feeds: tuple[Feed, Feed | None],
         scales: Scaling,
         goal: Goal,
         sizes: Sequence[int],
@@ -122,8 +128,7 @@ class Layered(Model):
             )
         kinds = [ACTIVATIONS.index(name) for name in activations]
         objective = NetworkObjective(goal, scales.centre.copy(), 1 / scales.scale, sizes, kinds)
-        hold = self.solver.batch is not None
-        feed, held = Feed(rows[0], hold=hold), Feed(rows[1], hold=hold) if rows[1] else None
+        feed, held = feeds
 
         def attempt(number: int) -> tuple[float, Run]:
             random = np.random.default_rng([feed.data.problem.seed, _STREAM, number])
@@ -140,8 +145,4 @@ class Layered(Model):
             losses.append(loss)
         found = [layer.astype(float) for layer in objective.layers(best.state.weights)]
         weights, biases = tuple(x[1:].copy() for x in found), tuple(x[0].copy() for x in found)
-        return (
-            Layers(weights, biases, tuple(activations)),
-            best,
-            tuple(losses[: 0 if len(losses) == 1 else None]),
-        )
+        return Layers(weights, biases, tuple(activations)), best, tuple(losses * (len(losses) > 1))

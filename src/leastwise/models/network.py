@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from leastwise.data.dataset import Dataset
-from leastwise.data.scaling import scaling
+from leastwise.data.scaling import common
 from leastwise.data.table import Array, Block
 from leastwise.models.fitted import Fit
 from leastwise.models.layered import Layered, Standardised
 from leastwise.models.scores import chances_of, require_classes
-from leastwise.models.stopping import remarks, split, without_rows
+from leastwise.models.stopping import remarks, without_rows
 from leastwise.solvers.epochs import Run
 from leastwise.solvers.goal import check_parameters, goal_of, is_quantile, loss_name
 from leastwise.validation.protocol import Predictor
@@ -66,11 +66,9 @@ class Network(Layered):
         check_parameters(loss_name(self.loss, data.design), self.quantile, self.delta)
 
     def _trained(self, data: Dataset) -> tuple[Propagated, Run, tuple[float, ...]]:
-        rows, design = split(data, self.solver), data.design
-        scales = scaling(rows[0])
+        (rows, scales), design = self._fed(data), data.design
         if not self.scale and not design.classes:
-            common = np.sqrt(np.mean(scales.target_scale**2))
-            scales = scales._replace(target_scale=np.full(len(design.targets), common))
+            scales = scales._replace(target_scale=common(scales.target_scale))
         goal = goal_of(loss_name(self.loss, design), rows[0], scales, self.quantile, self.delta)
         penalties: list[float | Array] = []
         if not self.scale:
@@ -91,7 +89,7 @@ class Network(Layered):
     def fit(self, data: Dataset) -> Fit:
         predictor, run, losses = self._trained(data)
         history = run.history(loss_name(self.loss, data.design))
-        notes = list(remarks(history, self.solver))
+        notes = list(remarks(data, history, self.solver))
         if len(data.design.targets) > 1:
             notes.append("The history's losses are those of the standardised targets.")
         details: dict[str, Any] = {"history": history} | ({"restarts": losses} if losses else {})

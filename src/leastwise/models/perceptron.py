@@ -17,6 +17,7 @@ from leastwise.models.base import Model
 from leastwise.models.fitted import Fit
 from leastwise.models.inference import term_names
 from leastwise.models.scores import require_classes
+from leastwise.models.stopping import streaming
 from leastwise.results.classes import ClassCoefficient
 from leastwise.results.history import History
 from leastwise.validation.protocol import Predictor
@@ -59,7 +60,8 @@ class Perceptron(Model):
     w -= x for the class that beat it, on standardised columns.
 
     It stops after an epoch with no mistake. If the `epochs` run out first, an `averaged` one
-    predicts with the mean of all the weights that it held, and a plain one with the last.
+    predicts with the mean of all the weights that it held, and a plain one with the last. So it
+    does after `patience` epochs with no new least loss, unless their mistakes are very few.
 
     >>> import leastwise as lw
     >>> lw.fit([10, 11, 12, 13], [0, 0, 1, 1], model=lw.Perceptron()).predict([11, 12])
@@ -74,11 +76,13 @@ class Perceptron(Model):
     intercept: bool = True
     averaged: bool = True
     epochs: int | None = None
+    patience: int | None = None
 
     def __post_init__(self) -> None:
         whole_number("degree", self.degree, 1, MAX_DEGREE)
-        if self.epochs is not None:
-            whole_number("epochs", self.epochs)
+        for name in ("epochs", "patience"):
+            if getattr(self, name) is not None:
+                whole_number(name, getattr(self, name))
 
     @property
     def form(self) -> Form:
@@ -92,7 +96,7 @@ class Perceptron(Model):
         from leastwise.solvers.perceptron import learn
 
         scales = scaling(data, sums)
-        learnt = learn(data, scales, self.epochs or usual_epochs(data.rows))
+        learnt = learn(data, scales, self.epochs or usual_epochs(data.rows), self.patience)
         # Weights that make no mistake never change again, so they are the limit of the average.
         final = learnt.average if self.averaged and not learnt.history.converged else learnt.last
         seen = np.flatnonzero(data.strata.sum(axis=0))
@@ -117,6 +121,7 @@ class Perceptron(Model):
         )
         rule = f"{design.classes[1]} where the score is above 0"
         notes = [f"It predicts {rule if len(estimates) == 1 else 'the class of highest score'}."]
+        notes += streaming(data)
         if not history.converged:
             notes.append(
                 "Every epoch had mistakes, so perhaps no plane divides the classes. The weights "

@@ -10,12 +10,13 @@ import numpy as np
 from leastwise.data.dataset import Batch, Dataset
 from leastwise.data.design import Design
 from leastwise.data.encoding import encode, tile_rows
-from leastwise.data.scaling import scaling
+from leastwise.data.scaling import common, scaling
 from leastwise.data.selection import tiles
 from leastwise.data.table import Array, Block
 from leastwise.errors import LeastwiseError, real_number, unknown, whole_number
 from leastwise.models.base import Model
 from leastwise.models.fitted import Fit
+from leastwise.models.stopping import streaming
 from leastwise.results.maps import Map
 from leastwise.solvers.kohonen import Schedule, nearest, train_batch, train_online
 from leastwise.solvers.lattice import Lattice
@@ -141,9 +142,7 @@ class SelfOrganizingMap(Model):
 
     def train(self, data: Dataset) -> Prototypes:
         scales = scaling(data)
-        if not self.scale:
-            common = np.sqrt(np.mean(scales.scale**2))
-            scales = scales._replace(scale=np.full(data.design.width, common))
+        scales = scales if self.scale else scales._replace(scale=common(scales.scale))
         enough = -(-_UPDATES * math.prod(self.shape) // data.rows) if self.online else _EPOCHS
         # A small map cannot tangle, and a wide neighbourhood would only draw its edges in.
         radius = self.radius or (0.5 if math.prod(self.shape) < 100 else 0.65)
@@ -180,7 +179,8 @@ class SelfOrganizingMap(Model):
             notes=[
                 "Quantisation error is the mean distance from a row to its cell, over the scaled "
                 "columns. Topographic error is the share of rows whose two nearest cells do not "
-                "touch."
+                "touch.",
+                *(streaming(data, "leave out --online") if self.online else ()),
             ],
         )
 

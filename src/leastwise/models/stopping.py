@@ -9,6 +9,7 @@ from os import PathLike
 from typing import Any
 
 from leastwise.data.dataset import Dataset
+from leastwise.engine.places import place_of
 from leastwise.errors import LeastwiseError, counted
 from leastwise.results.history import History
 from leastwise.solvers.descent import Descent
@@ -56,8 +57,19 @@ def without_rows(model: Any) -> Any:
     return replace(model, solver=replace(model.solver, validation=kept))
 
 
-def remarks(history: History, solver: Descent) -> Iterator[str]:
-    """Notes on early stopping."""
+def streaming(data: Dataset, remedy: str = "") -> Iterator[str]:
+    """The note for a learner whose steps follow one another, if its rows lie on a cluster."""
+    if place_of(data.parts[0]):
+        yield (
+            "Each step waits for the last, so the rows were streamed from the cluster, and trained "
+            f"on in this process.{remedy and f' To train on the workers, {remedy}.'}"
+        )
+
+
+def remarks(data: Dataset, history: History, solver: Descent) -> Iterator[str]:
+    """Notes on where a run took place, and on early stopping."""
+    if solver.batch is not None:
+        yield from streaming(data, "use --batch full")
     if solver.patience and not history.validation and not _declined(solver):
         yield "There are too few rows to hold any out, so patience watched the training loss."
     elif history.validation and (solver.validation is None or isinstance(solver.validation, Real)):

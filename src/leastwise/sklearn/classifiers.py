@@ -1,7 +1,7 @@
 """Linear classifiers."""
 
 import math
-from dataclasses import field
+from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
@@ -112,10 +112,12 @@ class Perceptron(LinearClassifier):
 
     def _model(self, rows: Rows) -> Model:
         whole_number("max_iter", self.max_iter)
-        enough = self.max_iter if self.tol is None else perceptron.usual_epochs(len(rows.y))
-        return perceptron.Perceptron(
-            intercept=self.fit_intercept, epochs=min(self.max_iter, enough)
-        )
+        model = perceptron.Perceptron(intercept=self.fit_intercept, epochs=self.max_iter)
+        if self.tol is None:
+            return model
+        whole_number("n_iter_no_change", self.n_iter_no_change)
+        epochs = min(self.max_iter, perceptron.usual_epochs(len(rows.y)))
+        return replace(model, epochs=epochs, patience=self.n_iter_no_change)
 
     def _keep(self, rows: Rows) -> None:
         super()._keep(rows)

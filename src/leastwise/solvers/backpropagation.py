@@ -15,8 +15,8 @@ from leastwise.engine.prefetch import prefetch
 from leastwise.losses import logistic
 from leastwise.solvers import tiles
 from leastwise.solvers.activations import LINEAR, RELU, SIGMOID, TANH, tanh
-from leastwise.solvers.epochs import Standing
 from leastwise.solvers.goal import Goal, of_classes, of_score
+from leastwise.solvers.objective import Standing
 from leastwise.solvers.stepping import ADAM, GRADIENT, LOSS, Pace, State, aligned_zeros, update
 from leastwise.solvers.tiles import LANES, ROWS, multiply
 

@@ -4,11 +4,10 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial, reduce
-from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from leastwise.data.feed import Feed, Window
+from leastwise.data.feed import Feed
 from leastwise.data.table import Array
 from leastwise.engine import progress
 from leastwise.engine.loop import merge
@@ -16,78 +15,17 @@ from leastwise.engine.threads import map_in_order, stop_if_abandoned
 from leastwise.errors import LeastwiseError
 from leastwise.results.history import History, Stop
 from leastwise.solvers.descent import METHODS, Descent
-from leastwise.solvers.goal import Goal
+from leastwise.solvers.objective import CALL, Means, Objective, Standing, measured, on_shard
 from leastwise.solvers.stepping import GRADIENT, LOSS, PLAIN, Pace, State, update
 
-#: Multiplications in one call of a kernel, between which Ctrl-C can act, and in a thread's shard.
-_CALL, _SHARD = 2**28, 2**25
-#: The steps in the first cycle of a falling rate. Each further cycle is twice as long.
-_CYCLE_STEPS = 4000
+#: Multiplications in a thread's shard of a batch.
+_SHARD = 2**25
+#: The first cycle of a falling rate has so many steps, or if that is shorter so many epochs of
+#: mini-batches. Each further cycle is twice as long.
+_CYCLE_STEPS, _CYCLE_EPOCHS = 4000, 34
 _USUAL_STEPS = 40_000
 #: The share by which the loss may still fall, for a run to count as converged.
 _TOLERANCE, _FULL_BATCH_TOLERANCE = 1e-4, 1e-14
-
-
-class Means(NamedTuple):
-    """Weighted means over rows: of the loss, its squared slope, and mistaken classes."""
-
-    loss: float
-    slope_square: float
-    error_rate: float
-
-    @staticmethod
-    def of(sums: Array) -> "Means":
-        weight, *totals = sums.tolist()
-        return Means(*(total / weight for total in totals))
-
-
-class Standing(NamedTuple):
-    """A run before an epoch: its cycle's steps, the share of those taken, and how it is doing."""
-
-    steps: int
-    elapsed: float
-    first: Means
-    latest: Means
-    sample: Window
-    weights: Array
-
-
-class Objective(Protocol):
-    """A model's loss as a function of its weights. It holds no rows, and may be pickled."""
-
-    @property
-    def goal(self) -> Goal: ...
-
-    @property
-    def checkable(self) -> bool:
-        """Whether `remaining` can tell how far the minimum is."""
-        ...
-
-    def run(self, window: Window, order: Array, state: State, pace: Pace) -> Array:
-        """Step through some rows. Returns their weight, then the weighted sums of `Means`."""
-        ...
-
-    def automatic(self, pace: Pace, now: Standing) -> Pace:
-        """A pace with a rate, and its safeguards, that suits the run as it stands."""
-        ...
-
-    def remaining(self, gradient: Array, now: Standing) -> float:
-        """About what share of the loss the best weights would remove."""
-        ...
-
-
-def measured(objective: Objective, state: State, pace: Pace, window: Window) -> tuple[Array, Array]:
-    """The sums of `run` over a whole window, and its share of the gradient."""
-    return _shard(objective, state, pace, window, np.arange(len(window.columns)))
-
-
-def _shard(
-    objective: Objective, state: State, pace: Pace, window: Window, order: Array
-) -> tuple[Array, Array]:
-    own, most = state.apart(), max(1, _CALL // len(state.weights))
-    calls = range(0, len(order), most)
-    sums = sum(objective.run(window, order[at : at + most], own, pace) for at in calls)
-    return np.asarray(sums), own.gradient
 
 
 @dataclass
@@ -135,7 +73,7 @@ class Run:
         # Batches are evened out: a step on a few rows left over would feel the whole penalty.
         self.batch = -(-self.rows // self.steps)
         self.epochs = solver.epochs or min(1000, max(10, _USUAL_STEPS // self.steps))
-        self.sample = feed.sample(max(64, min(2048, _CALL // 16 // len(state.weights))))
+        self.sample = feed.sample(max(64, min(2048, CALL // 16 // len(state.weights))))
         self.first = self._sampled()
         self.means: list[Means] = []
         self.rates: list[float] = []
@@ -148,14 +86,19 @@ class Run:
         #: The means over all rows, where a pass has measured them at the present weights.
         self.exact: Means | None = None
         self.stopped: Stop = "epochs"
+        self._taken = 0
+        #: Whether the course of the rate is ours to choose, with the minimum as the aim.
+        self._free = objective.checkable and not validation and solver.tolerance != 0
+        self._free &= solver.rate is None and solver.schedule is None
 
     def descend(self, stream: int = 0) -> "Run":
         """Run the epochs, and leave the best weights in the state. A stream has its own orders."""
         with progress.task("Training", self.epochs, "epochs") as self._advance:
+            if self._free and self.steps == 1 and self.solver.momentum is None:
+                self._search()
             for length in self._cycles():
-                self._cycle(length, stream)
-                if self.stopped != "epochs":
-                    break
+                if self.stopped == "epochs":
+                    self._cycle(length, stream)
         if self.best.epoch:
             self.state.weights[:] = self.best.weights
         if not self._sampled().loss <= 2 * self.first.loss + 1e-9:
@@ -186,13 +129,46 @@ class Run:
 
     def _cycles(self) -> Iterator[int]:
         """Lengths in epochs. A rate that falls to 0 in each lets an easy problem stop early."""
-        solver, left = self.solver, self.epochs
-        free = solver.rate is None and solver.schedule is None and solver.tolerance != 0
-        length = max(2, -(-_CYCLE_STEPS // self.steps))
-        while free and self.objective.checkable and not self.validation and left >= 3 * length:
+        left, length = self.epochs - len(self.means), max(2, -(-_CYCLE_STEPS // self.steps))
+        length = length if self.steps == 1 else min(length, _CYCLE_EPOCHS)
+        while self._free and left >= 3 * length:
             yield length
             left, length = left - length, 2 * length
-        yield left
+        if left:
+            yield left
+
+    def _search(self) -> None:
+        """Plain full-batch steps, each at the rate that suits the curvature along the last one.
+
+        Near a smooth minimum this rule of Barzilai and Borwein's takes a tenth of the passes. It
+        gives way, at the best weights so far, once the gradient stops shrinking.
+        """
+        weights, decay, best, progress = (
+            self.state.weights,
+            self.state.decay,
+            Best(),
+            Best(margin=1),
+        )
+        plain, start = Pace(PLAIN, self.batch, 0.0), self._standing(self.first, 1, 0.0)
+        rate, last = self.objective.automatic(plain, start).rate, None
+        while len(self.means) < self.epochs and self.stopped == "epochs":
+            means, slope = self._full_gradient()
+            slope += decay * weights
+            best.offer(means.loss + float(decay @ weights**2) / 2, weights)
+            progress.offer(math.log(slope @ slope + 1e-300), weights)
+            if self.stopped == "epochs":
+                if progress.waited > 4 or not means.loss <= 100 * self.first.loss:
+                    weights[:] = best.weights
+                    return
+                step, change = (
+                    (weights - last[0], slope - last[1]) if last else (slope, slope / rate)
+                )
+                if step @ change > 0:
+                    rate = min(4 * rate, float(step @ change / (change @ change)))
+                last = weights.copy(), slope
+                weights -= rate * slope
+            self.rates.append(rate)
+            self._record(means)
 
     def _cycle(self, length: int, stream: int) -> None:
         solver, steps, damping = self.solver, length * self.steps, 1.0
@@ -203,7 +179,7 @@ class Run:
         share = self.steps / self.weight
         steady = Pace(method, self.batch, share, float(solver.rate or 0), momentum=float(momentum))
         for age in range(length):
-            pace = steady._replace(taken=len(self.means) * self.steps)
+            pace, self._taken = steady._replace(taken=self._taken), self._taken + self.steps
             if solver.rate is None:
                 latest = self.means[-1] if self.means else self.first
                 pace = self.objective.automatic(pace, self._standing(latest, steps, age / length))
@@ -234,10 +210,10 @@ class Run:
     def _epoch(self, pace: Pace, stream: int) -> Means:
         sums, work = np.zeros(4), self.batch * len(self.state.weights)
         shards = min(work // _SHARD, self.batch // 64)
-        most = self.batch * (1 if shards > 1 else max(1, _CALL // (work + 64 * self.batch)))
+        most = self.batch * (1 if shards > 1 else max(1, CALL // (work + 64 * self.batch)))
         for window, order in self.feed.epoch(len(self.means) + (stream << 32), most):
             if shards > 1:
-                part = partial(_shard, self.objective, self.state, pace._replace(method=GRADIENT))
+                part = partial(on_shard, self.objective, self.state, pace._replace(method=GRADIENT))
                 orders = np.array_split(order, min(shards, len(order)))
                 found, gradient = reduce(merge, map_in_order(partial(part, window), orders))
                 self.state.gradient[:] = gradient
@@ -254,17 +230,21 @@ class Run:
         return Means.of(sums)
 
     def _full_step(self, pace: Pace) -> Means:
+        means, gradient = self._full_gradient()
+        if self.stopped != "converged":
+            self.state.gradient[:] = gradient
+            update(self.state, pace, 0)
+        return means
+
+    def _full_gradient(self) -> tuple[Means, Array]:
         means, gradient = self._over(self.feed, GRADIENT)
         tolerance = self.solver.tolerance
         if self.objective.checkable and not self.validation and tolerance != 0:
             self._judge(means, gradient)
             if self.remaining <= (tolerance or _FULL_BATCH_TOLERANCE):
                 self.stopped = "converged"
-        if self.stopped != "converged":
-            self.state.gradient[:] = gradient
-            update(self.state, pace, 0)
         self._advance(1)
-        return means
+        return means, gradient
 
     def _record(self, means: Means) -> None:
         stop_if_abandoned()

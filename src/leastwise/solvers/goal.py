@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.data.dataset import Dataset, is_transformed
+from leastwise.data.dataset import is_transformed
 from leastwise.data.design import Design
 from leastwise.data.expressions import solved
 from leastwise.data.feed import Feed
@@ -113,16 +113,16 @@ def check_parameters(name: str, quantile: float, delta: float | None) -> None:
 
 
 def goal_of(
-    name: str, data: Dataset, scales: Scaling, quantile: float = 0.5, delta: float | None = None
+    name: str, feed: Feed, scales: Scaling, quantile: float = 0.5, delta: float | None = None
 ) -> Goal:
     """The goal for a loss. Huber's delta is by default the target's scale."""
-    design, code = data.design, choice.CODES.get(name, choice.LOGISTIC)
+    design, code = feed.data.design, choice.CODES.get(name, choice.LOGISTIC)
     if design.classes:
         return Goal(code, 0.0, len(design.classes), np.zeros(1), np.ones(1))
     centre, unit = scales.target_centre, scales.target_scale
     if code == choice.SQUARED_LOG:
         # This loss depends on ratios of 1 + y, which only such a change of units keeps.
-        centre = np.expm1(np.log1p(Feed(data, hold=False).sample(2048).target).mean(axis=0))
+        centre = np.expm1(np.log1p(feed.sample(2048).target).mean(axis=0))
         unit = 1 + centre
     if delta and len(unit) > 1:
         raise LeastwiseError("One delta cannot serve several targets: leave it out.")

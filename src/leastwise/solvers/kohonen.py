@@ -84,7 +84,7 @@ def _totals(window: Window, scales: Scaling, prototypes: Array) -> Array:
 
 def train_batch(data: Dataset, scales: Scaling, schedule: Schedule) -> Array:
     """In each epoch a prototype becomes the mean of all rows, weighted by their cells' nearness."""
-    feed, lattice = Feed(data, hold=False), schedule.lattice
+    feed, lattice = Feed(data, in_order=False), schedule.lattice
     with (
         between_passes(len(data.parts)),
         progress.task("Mapping", schedule.epochs, "epochs") as advance,

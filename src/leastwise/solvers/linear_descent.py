@@ -10,8 +10,8 @@ from leastwise.data.table import Array
 from leastwise.engine.compiled import kernel
 from leastwise.engine.prefetch import prefetch
 from leastwise.losses import choice
-from leastwise.solvers.epochs import Means, Standing
 from leastwise.solvers.goal import Goal, of_classes, of_score
+from leastwise.solvers.objective import Means, Standing
 from leastwise.solvers.stepping import ADAM, GRADIENT, LOSS, PLAIN, Pace, State, update
 
 #: Over a cycle, the rates need add up to no more than this over the least curvature. Any more only
@@ -80,7 +80,7 @@ class LinearObjective:
         # At a kinked loss's minimum, as many rows as weights sit on the kink, with any slope.
         if code in (choice.ABSOLUTE, choice.PINBALL):
             # That excuses a run at its end, but is no reason to stop full batches early.
-            return max(1e-6 * share, share - min(0.01, 2 * (len(gradient) / self.rows) ** 2))
+            return max(1e-7 * share, share - min(0.01, 2 * (len(gradient) / self.rows) ** 2))
         return share
 
     def _curvature(self, now: Standing) -> float:

@@ -13,6 +13,7 @@ from leastwise.engine.compiled import kernel
 from leastwise.engine.prefetch import prefetch
 from leastwise.engine.threads import stop_if_abandoned
 from leastwise.results.history import History, Stop
+from leastwise.solvers.epochs import Best
 
 #: About this many products make one call of the kernel, so that Ctrl-C acts promptly.
 _CALL = 2**26
@@ -29,14 +30,16 @@ class Learnt(NamedTuple):
     history: History
 
 
-def learn(data: Dataset, scales: Scaling, epochs: int) -> Learnt:
-    """Visit the rows until an epoch has no mistake, or the epochs run out."""
+def learn(data: Dataset, scales: Scaling, epochs: int, patience: int | None) -> Learnt:
+    """Visit the rows until an epoch has no mistake, or the epochs or the patience run out."""
     seen, feed = data.strata.sum(axis=0) > 0, Feed(data)
     codes, classes = np.cumsum(seen) - 1, int(seen.sum())
     inverse, visited, sums = np.append(1 / scales.scale, data.design.intercept), 0, []
     # Padded to whole vectors, so that the kernel's loops have no remainder.
     last, lag = np.zeros((2, classes if classes > 2 else 1, -(-len(inverse) // 16) * 16))
     units = codes, np.array(scales.centre), inverse, scales.weight / data.rows
+    # Rows that a plane divides can go on for long with a mistake or two for each weight.
+    few, best = 2 * len(last) * len(inverse) * scales.weight / data.rows, Best()
     with progress.task("Training", epochs, "epochs") as advance:
         for epoch in range(epochs if classes > 1 else 0):
             sums.append(np.zeros(2))
@@ -45,11 +48,13 @@ def learn(data: Dataset, scales: Scaling, epochs: int) -> Learnt:
                 sums[-1] += _visit(columns, target, weights, order, *units, last, lag, visited)
                 visited += len(order)
             advance(1)
-            if not sums[-1][1]:
+            loss, mistakes = sums[-1]
+            best.offer(loss, last)
+            if not mistakes or (mistakes > few and best.waited >= (patience or epochs)):
                 break
     losses, rates = (tuple(x) for x in (np.reshape(sums, (-1, 2)).T / scales.weight).tolist())
     settled = not rates or not rates[-1]
-    stopped: Stop = "converged" if settled else "epochs"
+    stopped: Stop = "converged" if settled else "patience" if len(rates) < epochs else "epochs"
     history = History("perceptron", losses, (), rates, (), stopped, len(rates), converged=settled)
     last, lag = (x[:, : len(inverse)] * inverse for x in (last, lag))
     return Learnt(last, last - lag / max(visited, 1), history)

@@ -25,30 +25,29 @@ def spline_basis(values: Array, knots: Array) -> Array:
     count = len(knots)
     if count < 2:
         return np.zeros((len(values), 1))
+    # How far along each piece a value lies, and two bends that are exactly zero outside the piece.
+    shapes = np.empty((3 if count > 2 else 1, count - 1, len(values)))
+    along = np.subtract(values, knots[:-1, None], out=shapes[0], dtype=float)
+    along /= (knots[1:] - knots[:-1])[:, None]
+    along.clip(0, 1, out=along)
     if count == 2:
-        line: Array = np.clip((values - knots[0]) / (knots[1] - knots[0]), 0, 1)[:, None]
+        line: Array = along.T
         return line
-    clipped = np.clip(np.asarray(values, float), knots[0], knots[-1])
-    piece = np.searchsorted(knots[1:-1], clipped, side="right")
-    along = (clipped - knots[piece]) / np.diff(knots)[piece]
-    powers, at = np.zeros((len(values), 4 * (count - 1))), np.arange(len(values)) * 4 * (count - 1)
-    flat, at, square = powers.reshape(-1), at + 4 * piece, along * along
-    flat[at], flat[at + 1], flat[at + 2], flat[at + 3] = 1, along, square, square * along
-    basis: Array = (_cubics(tuple(knots.tolist())) @ powers.T).T
+    np.multiply(np.subtract(along, 1, out=shapes[1]), along, out=shapes[1])
+    np.multiply(shapes[1], along, out=shapes[2])
+    basis: Array = (_cubics(tuple(knots.tolist())) @ shapes.reshape(3 * (count - 1), -1)).T
     return basis
 
 
 @lru_cache(maxsize=1024)
 def _cubics(knots: tuple[float, ...]) -> Array:
-    """For each column, its four coefficients on each piece, in the share of the way along it."""
+    """For each column, the coefficients of t, t (t - 1) and t² (t - 1), for each piece's t."""
     count = len(knots)
     widths = np.diff(knots)[:, None] / (knots[-1] - knots[0])
-    heights, bends = np.eye(count), np.zeros((count, count))
-    rises = np.diff(heights, axis=0)
+    rises, bends = np.diff(np.eye(count), axis=0), np.zeros((count, count))
     # Continuous slopes fix the second derivatives at the inner knots; at the ends they are zero.
     beside = np.diag(widths[1:-1, 0] / 6, 1)
     system = np.diag((widths[:-1] + widths[1:])[:, 0] / 3) + beside + beside.T
     bends[1:-1] = np.linalg.solve(system, np.diff(rises / widths, axis=0))
     left, right = bends[:-1] * widths**2 / 6, bends[1:] * widths**2 / 6
-    cubics = np.stack([heights[:-1], rises - 2 * left - right, 3 * left, right - left], axis=1)
-    return np.ascontiguousarray(cubics.reshape(-1, count)[:, 1:].T)
+    return np.ascontiguousarray(np.vstack([rises, 2 * left + right, right - left])[:, 1:].T)

@@ -62,8 +62,10 @@ class _Held:
 
 def on_table(problem: Problem, table: Table) -> Problem:
     """A settled problem, about other rows. No further column is left out."""
-    named = tuple(dict.fromkeys([*problem.named, *problem.offered]))
-    return replace(problem, table=table, named=named)
+    # The other rows need not hold a column that a formula takes away from ".".
+    offered = tuple([name for name in problem.offered if name in table.columns])
+    named = tuple(dict.fromkeys([*problem.named, *offered]))
+    return replace(problem, table=table, offered=offered, named=named)
 
 
 def subset(data: Dataset, keep: PerRow) -> Dataset:

@@ -74,6 +74,21 @@ def test_classes_with_a_missed_product():
     assert any("x0 x x1" in advice.action for advice in found.advice)
 
 
+@pytest.mark.parametrize(
+    ("pattern", "winner", "passed_over"),
+    [
+        (lambda x: 4 * (np.floor(2 * x[0]) % 2) * (x[1] > 0) * (x[2] > 0), "boosted trees", True),
+        (lambda x: 3 * np.cos(1.5 * x.sum(axis=0)), "a neural network", False),
+    ],
+    ids=["steps", "waves"],
+)
+def test_a_slow_model_is_followed_up_only_if_it_could_win(pattern, winner, passed_over):
+    found = lw.diagnose(*problem(5000, 4, pattern, strength=0), folds=2)
+    assert found.advice[0].action == winner
+    assert found.advice[0].errors.rows == 5000
+    assert any("network on one fold lost" in note for note in found.notes) == passed_over
+
+
 def test_a_polynomial_of_too_high_a_degree_overfits():
     found = lw.diagnose(*problem(150, 4, strength=4), model=lw.Linear(degree=3))
     assert found.verdict == "overfit"
@@ -171,6 +186,7 @@ def test_an_estimator_that_raises_is_reported_with_its_fold():
         {"model": lw.Ridge()},
         {"model": lw.Linear(intercept=False)},
         {"formula": "y ~ x0 + poly(x1, 2)"},
+        {"formula": "y ~ . - x1", "test": 0.2},
     ],
     ids=lambda options: next(iter(options)),
 )

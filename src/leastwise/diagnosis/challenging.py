@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,8 +21,10 @@ from leastwise.models.trees import Trees
 MATERIAL = 0.03
 #: Trees are not grown in full if a few leave this many times the loss of a rival.
 _HOPELESS = 1.6
-#: A network is tried from this many rows.
-_NETWORK_ROWS = 1_000
+#: Rough trees take a third of the time, and leave about this many times the loss of fine ones.
+_ROUGH, _FINER = Trees(rate=0.3), 1.05
+#: A network is tried from this many rows, and at first for this many epochs.
+_NETWORK_ROWS, _BRIEF_EPOCHS = 1_000, 50
 #: A term that was picked from many flatters a fit about as much as this many more coefficients.
 _PICKED = 4
 
@@ -38,6 +40,10 @@ class Challenger(NamedTuple):
     losses: Array
     limit: Array
     attempt: Attempt | None
+
+
+#: The searched formula, on which trees are grown.
+Base = tuple[Challenger, Attempt]
 
 
 @dataclass
@@ -67,41 +73,82 @@ class Challenge:
         self._each(candidates.dense(data), rigid=True)
         if not partial or self._best() is not self.own:
             self._each(candidates.squares_and_products(data))
-        # Trees alone, and networks, are slow. They can win only if trees find what formulas miss.
-        best = self._best()
-        if len(data.design.targets) > 1 or len(data.design.columns) > data.rows / 8:
-            return
-        on_top = searched and self._boost(searched)
-        if not on_top or self._gains(on_top, best, MATERIAL / 2):
-            self._trees(on_top)
-        if data.rows >= _NETWORK_ROWS and self._gains(self._best(), best):
-            self._each([candidates.flexible(data, "network", "a neural network")])
+        if len(data.design.targets) == 1 and len(data.design.columns) <= data.rows / 8:
+            self._flexible(searched if len(data.design.classes) < 3 else None)
 
-    def _trees(self, on_top: Challenger | None) -> None:
+    def _flexible(self, base: Base | None) -> None:
+        """Trees and networks are slow, so quick trials on the scout decide which to run in full."""
+        scout, best = self.sample.scout, self._best()
+        on_top = base and self._boost(base, scout, _ROUGH)
+        tried = not on_top or self._gains(scout, on_top, best, MATERIAL / 2)
+        alone = self._trees(on_top) if tried else None
+        if base and on_top:
+            loss = scout.mean(on_top.losses)
+            hopeful = scout is not self.sample or loss < (1 - MATERIAL / 2) * scout.mean(
+                best.losses
+            )
+            beaten = alone and scout.mean(alone.losses) < loss / _FINER
+            if self.sample.partial or not hopeful:
+                self._add(on_top)
+            elif not beaten:
+                on_top = self._add(self._boost(base, self.sample, Trees()))
+                if not tried and on_top and self._gains(self.sample, on_top, best, MATERIAL / 2):
+                    self._trees(on_top)
+        # A network can win only if trees find what formulas miss.
+        if self.sample.data.rows >= _NETWORK_ROWS and self._gains(self.sample, self._best(), best):
+            self._network()
+
+    def _trees(self, on_top: Challenger | None) -> Challenger | None:
         """Trees alone. On a mostly linear target they need thousands of rounds, and still lose."""
-        trees, mean = (
-            candidates.flexible(self.sample.data, "trees", "boosted trees"),
-            self.sample.mean,
-        )
-        quick = on_top and self._try(trees._replace(model=Trees(trees=60, rate=0.3)), False)
-        if on_top and quick and mean(quick.losses) > _HOPELESS * mean(on_top.losses):
-            self._add(quick._replace(action="a few boosted trees", attempt=None))
+        trees = candidates.flexible(self.sample.data, "trees", "boosted trees")
+        if on_top:
+            return self._raced(trees, replace(_ROUGH, trees=60), on_top, _HOPELESS)
+        return self._raced(trees, _ROUGH, self._best(), _FINER**2)
+
+    def _network(self) -> None:
+        network = candidates.flexible(self.sample.data, "network", "a neural network")
+        if self.sample.scout is self.sample:
+            self._each([network])
         else:
-            self._each([trees])
+            brief: Any = network.model
+            brief = replace(brief, solver=replace(brief.solver, epochs=_BRIEF_EPOCHS))
+            self._raced(network, brief, self._best(), _FINER**2)
+
+    def _raced(
+        self, candidate: Candidate, quick: Model, rival: Challenger, hopeless: float
+    ) -> Challenger | None:
+        """A candidate, unless a quick form of it leaves `hopeless` times the loss of its rival."""
+        scout = self.sample.scout
+        if (candidate.model, candidate.formula) == (self.model, None):
+            return self.own
+        if not (trial := self._try(candidate._replace(model=quick), scout)):
+            return None
+        if not scout.mean(trial.losses) > hopeless * scout.mean(rival.losses):
+            return self._add(self._try(candidate, self.sample, whole=True))
+        if scout is self.sample:
+            self._add(trial._replace(action=f"a short run of {candidate.action}", attempt=None))
+        else:
+            self.notes.append(
+                f"A short run of {candidate.action} on one fold lost to {rival.action}, and was "
+                "not followed up."
+            )
+        return None
 
     def _best(self) -> Challenger:
         """The challenger of least loss, if it clearly beats the model; else the model."""
         best = min([self.own, *self.challengers], key=lambda c: self.sample.mean(c.losses))
-        return best if self._gains(best, self.own) else self.own
-
-    def _gains(self, one: Challenger, other: Challenger, share: float = MATERIAL) -> bool:
-        change = self.sample.change(other.held_out, one.held_out, self.metric)
-        return change.high < 0 and change.value < -share * self.sample.mean(other.losses)
+        return best if self._gains(self.sample, best, self.own) else self.own
 
     def _each(self, some: Iterable[Candidate], rigid: bool = False) -> None:
         for candidate in some:
             if (candidate.model, candidate.formula) != (self.model, None):
-                self._add(self._try(candidate, rigid))
+                self._add(self._try(candidate, self.sample, whole=rigid, rigid=rigid))
+
+    def _gains(
+        self, sample: Sample, one: Challenger, other: Challenger, share: float = MATERIAL
+    ) -> bool:
+        change = sample.change(other.held_out, one.held_out, self.metric)
+        return change.high < 0 and change.value < -share * sample.mean(other.losses)
 
     def _add(self, challenger: Challenger | None) -> Challenger | None:
         if challenger is None or not np.isfinite(self.sample.mean(challenger.losses)):
@@ -110,10 +157,16 @@ class Challenge:
         return challenger
 
     def _try(
-        self, candidate: Candidate, rigid: bool, search: Search | None = None
+        self,
+        candidate: Candidate,
+        sample: Sample,
+        search: Search | None = None,
+        whole: bool = False,
+        rigid: bool = False,
     ) -> Challenger | None:
+        """With `whole`, it is trained on all rows too, beside the folds and not after them."""
         try:
-            tried = attempt(candidate, self.sample, search, whole=rigid and not self.sample.partial)
+            tried = attempt(candidate, sample, search, whole and not sample.partial)
             losses = self.sample.losses(tried.held_out, self.metric)
             limit = self._limit(tried, losses) if rigid else losses
         except LeastwiseError as error:
@@ -139,18 +192,18 @@ class Challenge:
         found = found or bracketed(sample, tried.fitted, tried.held_out, self.metric, True, share)
         return found.limit if found.sound else losses
 
-    def _search(self, room: float) -> tuple[Challenger, Attempt] | None:
+    def _search(self, room: float) -> Base | None:
         """The plain linear model, with the terms that a search inside each fold adds to it."""
         data, action = self.sample.data, "a search for curves and products"
         if (len(data.design.columns) if data.form.degree > 1 else data.design.width) >= 0.9 * room:
             self.notes.append("There are too few rows to look for curves or products.")
             return None
         plain, steady = candidates.unpenalised(data), candidates.steadied(data)
-        found = self._try(Candidate(action, plain), True, Search(plain, steady))
+        found = self._try(Candidate(action, plain), self.sample, Search(plain, steady), True, True)
         if not found or not (tried := found.attempt):
             return None
         found = found._replace(attempt=None)
-        if self._gains(found, self.own):
+        if self._gains(self.sample, found, self.own):
             design, named = tried.whole.design, None
             if added := candidates.described(tried.data.design, design):
                 text = formula_text(design.targets[0], design.terms, design.intercept)
@@ -162,13 +215,10 @@ class Challenge:
                 found = found._replace(action=named.action, attempt=renamed)
         return (found, tried) if self._add(found) else None
 
-    def _boost(self, searched: tuple[Challenger, Attempt]) -> Challenger | None:
-        (base, tried), sample = searched, self.sample
-        design, action = sample.data.design, "trees on top of a linear model"
-        if len(design.classes) > 2:
-            return None
+    def _boost(self, searched: Base, sample: Sample, trees: Trees) -> Challenger | None:
+        (base, tried), action = searched, "trees on top of a linear model"
         try:
-            held_out = boosted(tried)
+            held_out = boosted(tried, sample, trees)
         except LeastwiseError as error:
             self.notes.append(f"Could not try {action}. {error}")
             return None
@@ -176,4 +226,4 @@ class Challenge:
         losses = sample.losses(held_out, self.metric)
         scale = min(1, sample.mean(base.limit) / (sample.mean(base.losses) or 1))
         limit = base.limit + scale * (losses - base.losses)
-        return self._add(Challenger(action, held_out, losses, limit, None))
+        return Challenger(action, held_out, losses, limit, None)

@@ -23,6 +23,7 @@ from leastwise.validation.protocol import Predictor
 
 #: Up to this many rows, or this many values if those are fewer, all rows and all folds are used.
 _MOST_ROWS, _MOST_VALUES, _FEWEST_ROWS = 25_000, 3_000_000, 4_000
+_SCOUT_ROWS = 1_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +58,17 @@ class Sample:
     @cached_property
     def weights(self) -> Array | None:
         return self.batch.weights
+
+    @cached_property
+    def scout(self) -> "Sample":
+        """The same rows with only the last fold, where that is large enough to judge a model by."""
+        folds, last = self.folds, self.folds.count - 1
+        cells = folds.cell_of(self.batch)
+        if self.partial or np.count_nonzero(held := cells == last) < _SCOUT_ROWS:
+            return self
+        cell_of = _by_position(np.where(held, 0, 2 - folds.trains[last][cells]))
+        one = replace(folds, cell_of=cell_of, trains=np.array([[False, True, False]]))
+        return replace(self, plan=replace(self.plan, rounds=(one,)), partial=True, held=held)
 
     def losses(self, predicted: Array, metric: str) -> Array:
         at = metric_names(self.data.design).index(metric)

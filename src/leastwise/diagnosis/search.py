@@ -12,6 +12,7 @@ from leastwise.data.expressions import Expression, quoted, written
 from leastwise.data.formula import parse
 from leastwise.data.preparing import prepare
 from leastwise.data.problem import Problem
+from leastwise.data.subsets import subset
 from leastwise.data.table import Array
 from leastwise.data.terms import Factor, Term, term_text
 from leastwise.diagnosis.proposals import Proposal, propose, sources_of
@@ -25,6 +26,8 @@ _ROUNDS, _STEPS, _MOST_COLUMNS = 3, 6, 50
 _FALSE_ALARMS = 0.01
 #: Each column must explain this share of the residuals, however significant it is.
 _WORTH = 0.001
+#: So many rows, or so many for each column, show any term that is worth its place.
+_ENOUGH_ROWS, _ENOUGH_EACH = 5_000, 40
 
 
 def formula_text(target: Expression, terms: Sequence[Term], intercept: bool) -> str:
@@ -53,13 +56,26 @@ class Search(Learner):
 
     def train(self, data: Dataset) -> Predictor:
         predictor, most = self.base.train(data), data.design.width + _MOST_COLUMNS
-        for _ in range(_ROUNDS):
-            terms = _extended(data, predictor, most)
+        for turn in range(_ROUNDS):
+            terms = _extended(_enough(data, turn), predictor, most)
             if terms is None:
                 break
             data = with_terms(data, terms)
             predictor = self.extended.train(data)
         return predictor
+
+
+def _enough(data: Dataset, turn: int) -> Dataset:
+    """The rows to choose terms by, new in each round. Uneven weights or classes need more."""
+    most = float(max(_ENOUGH_ROWS, _ENOUGH_EACH * data.design.width))
+    if data.design.classes:
+        most /= min(1, max(2 * (1 - data.strata.max() / data.rows), 1e-9))
+    if data.rows > most and (weights := next(data.batches()).weights) is not None:
+        most *= np.mean((weights / weights.mean()) ** 2)
+    if data.rows <= most:
+        return data
+    random = np.random.default_rng([data.problem.seed, turn])
+    return subset(data, lambda batch: random.permutation(batch.rows) < most)
 
 
 def _extended(data: Dataset, predictor: Predictor, most: int) -> list[Term] | None:

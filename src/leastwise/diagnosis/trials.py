@@ -81,12 +81,14 @@ def attempt(
     )
 
 
-def boosted(base: Attempt) -> Array:
+def boosted(base: Attempt, sample: Sample, trees: Trees) -> Array:
     """Out-of-fold predictions once trees have learnt what a model leaves, given its prediction.
 
     Trees alone spend themselves on whatever is linear. For two classes they learn Newton's step.
+    The `sample` is the attempt's own, or its scout.
     """
-    sample, folds = base.sample, base.sample.folds
+    folds, per_fold = sample.folds, base.per_fold[-sample.folds.count :]
+    cells = folds.cell_of(sample.batch)
     problem, classes = sample.data.problem, bool(sample.data.design.classes)
     formula = flexible(sample.data, "trees", "").formula
     columns = reposed(problem, formula).named if formula else problem.named
@@ -94,7 +96,7 @@ def boosted(base: Attempt) -> Array:
     score, step, weight = (name + "_" * longest for name in ("score", "step", "weight"))
 
     def one(fold: int) -> Array:
-        predicted = base.per_fold[fold].predict(sample.batch.block)
+        predicted: Array = per_fold[fold].predict(sample.batch.block)
         weights = np.ones(len(predicted)) if sample.weights is None else sample.weights
         if classes:
             curvature = np.maximum(predicted.prod(axis=1), 0.02)
@@ -113,14 +115,11 @@ def boosted(base: Attempt) -> Array:
             formula=None,
             classes=None,
         )
-        data = prepare(residual, Trees().form)
-        trees = Trees(rate=0.3 if sample.partial else None).train(
-            subset(data, folds.training.member(fold))
-        )
-        moved: Array = scores + trees.predict(next(data.batches()).block)
+        data, held = prepare(residual, trees.form), np.flatnonzero(cells == fold)
+        forest, moved = trees.train(subset(data, folds.training.member(fold))), scores.copy()
+        moved[held] += forest.predict(next(data.batches()).take(held).block)
         return moved
 
     each = np.array(list(map_in_order(one, range(folds.count))))
-    cells = np.minimum(folds.cell_of(sample.batch), folds.count - 1)
-    scores: Array = each[cells, np.arange(len(cells))]
+    scores: Array = each[np.minimum(cells, folds.count - 1), np.arange(len(cells))]
     return logistic.probability(np.column_stack([-scores, scores])) if classes else scores

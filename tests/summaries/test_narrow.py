@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import leastwise as lw
-from leastwise.summaries.narrow import sweep
+from leastwise.summaries import gathering, narrow
 
 DTYPES = st.sampled_from(["f8", "f4", "f2", ">f8", "i8", "i4", "i1", "u1", "u8", "?"])
 LAYOUTS = {
@@ -41,22 +41,25 @@ def test_a_sweep_equals_the_product(kinds, length, options, seed):
     changed = random.random(size) < 0.3
     remainders = np.triu(random.normal(size=(size, size)), 1) * changed if "x" in options else None
 
-    totals, ends = sweep(pieces, shift, rows, roots, cells, 3, remainders)
+    pieces = gathering.readable(pieces)
+    passed = gathering.rows_of(pieces, shift, rows, roots, cells, 3)
+    totals, ends = narrow.products(passed, remainders), passed.extremes()
 
     z = np.column_stack([np.ones(len(x)), x - shift]) * (1 if roots is None else roots[:, None])
+    cells = np.zeros(len(x), int) if cells is None else cells
     z = z if remainders is None else z + z @ remainders
     sure = slice(None) if remainders is None else remainders.any(axis=0)
-    cells = np.zeros(len(x)) if cells is None else cells
     for cell, found in enumerate(totals):
         own = z[cells == cell]
         np.testing.assert_allclose(found[sure], (own.T @ own)[sure], 1e-11, 1e-6)
     assert ends.tolist() == [x[cells >= 0].min(axis=0).tolist(), x[cells >= 0].max(axis=0).tolist()]
 
 
-def test_a_missing_value_spoils_only_its_own_extremes():
-    x = np.arange(15.0).reshape(5, 3)
-    x[2, 1] = np.nan
-    np.testing.assert_array_equal(sweep([x], np.zeros(3))[1], [[0, np.nan, 2], [12, np.nan, 14]])
+@pytest.mark.parametrize("width", [*range(92, 101), *range(189, 196), 300])
+def test_panels_of_columns_meet_exactly(width):
+    x = np.random.default_rng(width).integers(9, size=(300, width))
+    z = np.column_stack([np.ones(300), x])
+    np.testing.assert_array_equal(narrow.products(gathering.rows_of([x], 0 * x[0]))[0], z.T @ z)
 
 
 def troubled(trouble):

@@ -25,10 +25,11 @@ class Kernel(Generic[Arguments, Outcome]):
     its own flags. `plain` is the uncompiled text.
     """
 
-    def __init__(self, plain: Callable[Arguments, Outcome], fastmath: frozenset[str]) -> None:
+    def __init__(
+        self, plain: Callable[Arguments, Outcome], fastmath: frozenset[str], allocates: bool = True
+    ) -> None:
         update_wrapper(self, plain)
-        self.plain = plain
-        self.fastmath = fastmath
+        self.plain, self.fastmath, self.allocates = plain, fastmath, allocates
         self._compiled: Callable[Arguments, Outcome] | None = None
 
     def __call__(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Outcome:
@@ -42,13 +43,16 @@ class Kernel(Generic[Arguments, Outcome]):
         return self.plain.__qualname__
 
 
-def kernel(*fastmath: str) -> Callable[[Callable[Arguments, Outcome]], Kernel[Arguments, Outcome]]:
+def kernel(
+    *fastmath: str, allocates: bool = True
+) -> Callable[[Callable[Arguments, Outcome]], Kernel[Arguments, Outcome]]:
     """Decorate a module-level function as a `Kernel`, with single LLVM fast-math flags.
 
     Full fast-math would remove NaN checks and break compensated sums, so each kernel names what it
-    can bear, such as "reassoc" and "contract".
+    can bear, such as "reassoc" and "contract". One that `allocates` no array counts no references
+    to any, so it compiles sooner, and its helpers cost nothing to call.
     """
-    return lambda plain: Kernel(plain, frozenset(fastmath))
+    return lambda plain: Kernel(plain, frozenset(fastmath), allocates)
 
 
 def compiled_as(scalar_form: Callable[..., Any]) -> Callable[[Function], Function]:
@@ -82,6 +86,7 @@ def _compile(root: Kernel[Any, Any]) -> Any:
     named = FunctionType(plain.__code__, plain.__globals__, argdefs=plain.__defaults__)
     named.__qualname__ = f"{plain.__qualname__}_{stamp:08x}"
     options = {"nogil": True, "fastmath": set(root.fastmath) or False, "error_model": "numpy"}
+    options |= {} if root.allocates else {"_nrt": False}
     try:
         return numba.njit(named, cache=True, **options)
     except RuntimeError:  # no folder is writable

@@ -8,12 +8,15 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import binding, ir
-from numba import types
+from numba import from_dtype, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 8 if binding.get_host_cpu_features().get("avx512f") else 4
+DTYPES = ("f8", "f4", "i8", "i4", "u1")
+STRIDED, ADJACENT = len(DTYPES), len(DTYPES) + 1
 _VECTOR, _WORD = ir.VectorType(ir.DoubleType(), LANES), ir.IntType(32)
 
 
@@ -45,9 +48,10 @@ def _of_two(operation: Callable[[Any, Any, Any], Any]) -> Any:
 
 
 def _operator(symbol: Any, name: str) -> None:
-    apply = _of_two(lambda builder, a, b: getattr(builder, name)(a, b, flags=["contract"]))
-    overload(symbol, inline="always")(
-        lambda a, b: (lambda a, b: apply(a, b)) if a == _lanes else None
+    # An overload would be inlined at each use, which takes seconds in a kernel of any size.
+    type_callable(symbol)(lambda _: lambda a, b: _lanes if a == b == _lanes else None)
+    lower_builtin(symbol, _Lanes, _Lanes)(
+        lambda _, builder, __, pair: getattr(builder, name)(*pair, flags=["contract"])
     )
 
 
@@ -88,27 +92,37 @@ def store(context: Any, array: Any, at: Any, vector: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def gather(context: Any, dtype: Any, address: Any, offsets: Any, at: Any) -> Any:
-    """The values of a dtype, such as `np.int32`, that lie `offsets[at:]` bytes from an address.
+def gather(context: Any, kind: Any, address: Any, stride: Any, offsets: Any, at: Any) -> Any:
+    """Values of the dtype `DTYPES[kind]`, which lie `offsets[at:]` bytes from an address.
 
-    In place of even offsets, their stride will do.
+    The kinds `STRIDED` and `ADJACENT` are float64 too, but lie evenly, and ignore the offsets.
     """
-    kind = dtype.instance_type
 
     def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        start, values = builder.inttoptr(given[1], cgutils.voidptr_t), []
-        for lane in range(LANES):
-            position = builder.add(given[3], given[3].type(lane))
-            if isinstance(offsets, types.Array):
-                offset = builder.load(_element(context, builder, offsets, given[2], position))
-            else:
-                offset = builder.mul(given[2], position)
-            pointer = context.get_data_type(kind).as_pointer()
-            value = builder.load(builder.bitcast(builder.gep(start, [offset]), pointer), align=1)
-            values.append(context.cast(builder, value, kind, types.float64))
-        return _packed(builder, values)
+        kind, address, stride, held, at = given
+        start = builder.inttoptr(address, cgutils.voidptr_t)
+        found, after = cgutils.alloca_once(builder, _VECTOR), builder.append_basic_block()
+        switch = builder.switch(kind, after)
+        for code, dtype in enumerate([*DTYPES, "f8", "f8"]):
+            switch.add_case(code, block := builder.append_basic_block())
+            builder.position_at_end(block)
+            own, values = from_dtype(np.dtype(dtype)), []
+            for row in (builder.add(at, at.type(lane)) for lane in range(LANES)):
+                if code < STRIDED:
+                    offset = builder.load(_element(context, builder, offsets, held, row))
+                else:
+                    offset = builder.mul(row, stride if code == STRIDED else at.type(8))
+                pointer = context.get_data_type(own).as_pointer()
+                value = builder.load(
+                    builder.bitcast(builder.gep(start, [offset]), pointer), align=1
+                )
+                values.append(context.cast(builder, value, own, types.float64))
+            builder.store(_packed(builder, values), found)
+            builder.branch(after)
+        builder.position_at_end(after)
+        return builder.load(found)
 
-    return _lanes(dtype, types.intp, offsets, types.intp), emit
+    return _lanes(types.intp, types.intp, types.intp, offsets, types.intp), emit
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -20,18 +20,16 @@ from leastwise.data.encoding import (
     indicators,
     shifted,
     shifted_precisely,
-    term_columns,
     tile_rows,
 )
-from leastwise.data.selection import by_code, origin
+from leastwise.data.selection import by_code
 from leastwise.data.table import Array, Block
 from leastwise.errors import LeastwiseError
+from leastwise.summaries import swept
 
 #: At this many columns one summary is 512 MB.
 MAX_COLUMNS = 8_000
 _SPARSE_TILE = 2**16
-#: Up to this many columns the compiled sweep beats BLAS.
-NARROW = 128
 
 
 class Products(NamedTuple):
@@ -100,7 +98,7 @@ def augmented_precisely(batch: Batch, shift: Array) -> Doubled:
 def cross_products(batch: Batch, shift: Array) -> Array:
     """The matrix for one batch."""
     design = batch.design
-    as_they_lie = design.width > NARROW and not batch.scope.weights
+    as_they_lie = design.width > 128 and not batch.scope.weights and not swept.suits(batch)
     view = as_they_lie and not shift[: design.width].any() and in_place(design, batch.block)
     if isinstance(view, np.ndarray):
         return _bordered(view, batch, shift[design.width :])
@@ -119,8 +117,8 @@ def cell_products(
 
     A row in the cell -1 is in none. With no `cells`, all rows are in one.
     """
-    if rotation is None and _sweeps(batch):
-        return _swept(batch, shift, cells, count)
+    if rotation is None and swept.suits(batch):
+        return swept.products(batch, shift, cells, count)
     if cells is None:
         return _run_products(batch, [batch.rows], shift, rotation)
     members = by_code(cells, count)
@@ -174,47 +172,6 @@ def _run_products(
                 np.matmul(dense.T, dense, out=totals[run])
             else:
                 totals[run] += dense.T @ dense
-    return totals
-
-
-def _sweeps(batch: Batch) -> bool:
-    return batch.scope.large and batch.design.width <= NARROW and not batch.design.coded
-
-
-@np.errstate(over="ignore", invalid="ignore")
-def _swept(
-    batch: Batch,
-    shift: Array,
-    cells: Array | None = None,
-    count: int = 1,
-    remainders: Array | None = None,
-) -> Array:
-    """Each cell's matrix by the compiled sweep. The block keeps the extremes that it finds."""
-    from leastwise.summaries.narrow import sweep
-
-    design, weights = batch.design, batch.weights
-    roots, targets = None if weights is None else np.sqrt(weights), len(shift) - design.width
-    names = [name for name in design.targets[:targets] if isinstance(name, str)]
-    if design.plain and len(names) == targets:
-        source, rows = origin(batch.block)
-        view = source.side_by_side(design.plain)
-        pieces = [*map(source.numbers, design.plain)] if view is None else [view]
-        pieces += map(source.numbers, names)
-        if isinstance(rows, slice):
-            pieces, rows = [piece[rows] for piece in pieces], None  # type: ignore[assignment]
-        totals, ends = sweep(pieces, shift, rows, roots, cells, count, remainders)  # type: ignore[arg-type]
-        if cells is None:
-            found = ends[:, : design.width], ends[:, design.width :]
-            batch.block.extremes.update(
-                zip((tuple(design.plain), tuple(names)), found, strict=True)
-            )
-        return totals
-    totals, step = np.zeros((count, 1 + len(shift), 1 + len(shift))), 8 * tile_rows(len(shift))
-    for start in range(0, batch.rows, step):
-        tile = batch.take(span := slice(start, start + step))
-        pieces = [*term_columns(design, tile.block), *([tile.target] if targets else [])]
-        own = (None if values is None else values[span] for values in (roots, cells))
-        totals += sweep(pieces, shift, None, next(own), next(own), count, remainders)[0]
     return totals
 
 
@@ -289,10 +246,12 @@ def remainder_products(batch: Batch, shift: Array, replaced: Array, combinations
 
     Each combination is its own column, less some of the earlier ones.
     """
-    if _sweeps(batch):
+    if swept.suits(batch):
         remainders = np.zeros((len(combinations),) * 2)
         remainders[:, replaced] = combinations
-        found: Array = _swept(batch, shift, remainders=np.triu(remainders, 1))[0][:, replaced]
+        found: Array = swept.products(batch, shift, remainders=np.triu(remainders, 1))[0][
+            :, replaced
+        ]
         return found
     design, (held, coded) = batch.design, _places(batch.design, len(combinations))
     mixed, own = np.zeros(combinations.shape), np.zeros((combinations.shape[1],) * 2)

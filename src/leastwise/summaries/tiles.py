@@ -15,7 +15,7 @@ from leastwise.data.encoding import in_place, indicators, shifted, tile_rows
 from leastwise.data.subsets import PerRow
 from leastwise.data.table import Array
 from leastwise.engine.loop import merge
-from leastwise.summaries.products import NARROW
+from leastwise.summaries.swept import NARROW
 
 Summary = TypeVar("Summary")
 #: A table of one part is encoded only once, if it comes to no more values than this: 64 MB.
@@ -71,10 +71,12 @@ class Tile(NamedTuple):
         factors = [x for x in (curvature, self.weights) if x is not None]
         roots = np.sqrt(reduce(np.multiply, factors)) if factors else np.ones(len(self.target))
         if self.swept:
-            from leastwise.summaries.narrow import sweep
+            from leastwise.summaries import gathering, narrow
 
             shift = np.zeros(self.dense.shape[1]) if self.shift is None else self.shift
-            return np.asarray(sweep([self.dense], shift, roots=roots)[0][0])
+            return np.asarray(
+                narrow.products(gathering.rows_of([self.dense], shift, None, roots))[0]
+            )
         z = self.dense if self.shift is None else self.dense - self.shift
         if factors:
             z = np.multiply(z, roots[:, None], out=None if z is self.dense else z)

@@ -102,7 +102,8 @@ def _():
 def _():
     actual, guess = np.random.default_rng(0).integers(0, 10, (2, LARGE))
     peers = {"NumPy": lambda: np.mean(actual != guess)}
-    return Contest(lambda: lw.error_rate(actual, guess), peers, close(1e-9))
+    limits = {"reading as many bytes": partial(np.dot, *predictions(LARGE))}
+    return Contest(lambda: lw.error_rate(actual, guess), peers, close(1e-9), limits)
 
 
 def held_as(convert, formula, peer, rows):

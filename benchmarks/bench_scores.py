@@ -11,6 +11,7 @@ import leastwise as lw
 TITLE = "Scores"
 MILLION = 1_000_000
 THREE = "scikit-learn's MSE, MAE and R²"
+FOUR = "scikit-learn's MSE, MAE, R² and median"
 
 
 def figures(score, names=("mse", "mae", "r2")):
@@ -22,13 +23,20 @@ def three(actual, predicted):
     return [scikit_learn(name, actual, predicted) for name in names]
 
 
+def four(actual, predicted):
+    """For inputs so short that our median is exact too."""
+    scikit_learn("median_absolute_error", actual, predicted)
+    return three(actual, predicted)
+
+
 def numbers(rows, mean):
     def ours(arrays):
         return lambda: figures(lw.score(*arrays))
 
     arrays = predictions(rows, mean)
     tenth = ours(predictions(rows // 10, mean)) if rows == LARGE else None
-    return Contest(ours(arrays), {THREE: partial(three, *arrays)}, close(1e-9), tenth=tenth)
+    name, peer = (THREE, three) if rows == LARGE else (FOUR, four)
+    return Contest(ours(arrays), {name: partial(peer, *arrays)}, close(1e-9), tenth=tenth)
 
 
 for rows, size in SIZES.items():
@@ -76,8 +84,8 @@ def by(count):
         wanted |= {f"sd of {name}": loss.std() for name, loss in losses.items()}
         wanted |= {"r2": 1 - wanted["mse"] / pl.col("a").var(0), "rows": pl.len()}
         frame = pl.LazyFrame({"a": actual, "p": predicted, "shop": shop})
-        whole = frame.select(**wanted, median=error.abs().median())
-        both = pl.collect_all([whole, frame.group_by("shop").agg(**wanted).sort("shop")])
+        shops = frame.group_by("shop").agg(**wanted).sort("shop")
+        both = pl.collect_all([frame.select(**wanted), shops])
         return np.vstack([table["mse", "mae", "r2"].to_numpy() for table in both])
 
     return Contest(ours, {"Polars": polars}, close(1e-9))
@@ -88,13 +96,15 @@ for count in (10, 1000):
 
 
 def dependent(role, tags, errors):
-    """The peer allows for the dependence in the interval of the MSE alone."""
+    """The peer allows for the dependence in the MSE's interval, and tries the previous value."""
     actual, predicted = predictions(MILLION, 0.0)
 
     def theirs():
         from statsmodels.regression.linear_model import OLS
 
         OLS((actual - predicted) ** 2, np.ones(MILLION)).fit(**errors).conf_int()
+        if role == "time":
+            np.mean(np.diff(actual[np.argsort(tags, kind="stable")]) ** 2)
         return three(actual, predicted)
 
     return Contest(

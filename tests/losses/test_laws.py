@@ -123,3 +123,20 @@ def test_softmax_matches_scipy():
     softmax.slopes(actual, raw.T, plain_slopes.T)
     np.testing.assert_allclose([losses, softmax.value(actual, raw.T)], [expected] * 2, atol=1e-14)
     np.testing.assert_allclose([slopes, plain_slopes], [expected_slopes] * 2, atol=1e-15)
+
+
+@kernel("reassoc", "contract")
+def compiled_growth(base, gap, out):
+    for i in range(len(out)):
+        out[i] = elementary.log_growth(base[i], gap[i])
+
+
+def test_the_compiled_logarithm_of_a_growth_is_right_over_the_whole_range():
+    base = np.exp(generator.uniform(-36, 600, 40_000))
+    gap = base * np.exp(
+        np.append(generator.uniform(-90, 90, 20_000), generator.normal(size=20_000))
+    )
+    base = np.append(base, [1, 1, 0, -1, np.nan, 1, 1.7e308])
+    gap = np.append(gap, [0, np.inf, 1, 1, 1, np.nan, 1.7e308])
+    compiled_growth(base, gap, out := np.empty(len(gap)))
+    np.testing.assert_allclose(out, elementary.log_growth(base, gap), rtol=9e-16)

@@ -130,3 +130,20 @@ def test_works_as_a_scikit_learn_scorer(actual):
         for s in (ours, "neg_log_loss")
     ]
     np.testing.assert_allclose(*scores, rtol=1e-12)
+
+
+@pytest.mark.parametrize("copies", [1, 50])
+def test_the_quick_routes_refuse_what_the_general_one_does(copies, route):
+    binary, chance = np.tile(BINARY, copies), np.tile(CHANCES[:, 0], copies)
+    classes, chances = np.tile(CLASSES, copies), np.tile(CHANCES, (copies, 1))
+    assert lw.brier(binary, chance) == close(np.mean((binary - chance) ** 2))
+    assert lw.error_rate(binary, chance) == close(np.mean(binary != (chance > 0.5)))
+    assert lw.error_rate(classes, binary) == close(np.mean(classes != binary))
+    chance[-1], chances[-1] = 1.5, 0.5
+    for metric in (lw.log_loss, lw.brier, lw.error_rate):
+        with pytest.raises(lw.LeastwiseError, match=r"1\.5 at row"):
+            metric(binary, chance)
+    with pytest.raises(lw.LeastwiseError, match="sums to 2"):
+        lw.log_loss(classes, chances)
+    with pytest.raises(lw.LeastwiseError, match="5 classes"):
+        lw.log_loss(np.append(classes[:-2], 4), chances[:-1])

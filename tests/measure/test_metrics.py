@@ -213,3 +213,10 @@ def test_works_as_a_scikit_learn_scorer():
         for s in (ours, "neg_root_mean_squared_error")
     ]
     np.testing.assert_allclose(*scores, rtol=1e-12)
+
+
+def test_long_runs_of_huge_integers_keep_their_differences(route):
+    actual = np.arange(len(ACTUAL))
+    actual[-1] = 2**62
+    assert lw.mse(actual, actual + 1) == lw.max_error(actual, actual + 1) == 1
+    assert lw.mse(-actual[:-1], actual[:-1] * 0) == close(np.mean(actual[:-1] ** 2.0))

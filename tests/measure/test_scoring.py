@@ -285,3 +285,33 @@ def test_an_accumulator_copies_its_batches_and_survives_a_bad_one():
         lw.Accumulator().update(["a", "b"], ["a", "a"])
     with pytest.raises(lw.LeastwiseError, match="no rows"):
         lw.Accumulator().result()
+
+
+@pytest.mark.parametrize("waiting", [2**22, 2**17])
+def test_rows_that_wait_for_their_level_score_as_they_do_alone(
+    waiting, route, assert_same, monkeypatch
+):
+    monkeypatch.setattr("leastwise.measure.levels._MOST_WAITING_VALUES", waiting)
+    rows = np.arange(len(ACTUAL))
+    # Later parts bring new levels, and number both kinds of label in another way.
+    shop, town = rows // 50_000 + rows % 3, rows // 7 % 5000
+    towns = np.char.add("town ", town.astype(str))
+    result = lw.score(ACTUAL, PREDICTED, by=shop, group=towns)
+    assert len(result.groups) == 8
+    for found in result.groups[::3]:
+        own = shop == int(found.group)
+        alone = lw.score(ACTUAL[own], PREDICTED[own], group=town[own] + 0.5)
+        for name in ("mse", "mae", "r2"):
+            assert_same(vars(found.metrics[name]), vars(alone.metrics[name]))
+
+
+def test_a_long_run_of_small_batches_is_their_score(route):
+    errors = lw.Accumulator()
+    for start in range(0, len(ACTUAL), 999):
+        errors.update(ACTUAL[start : start + 999], PREDICTED[start : start + 999])
+    with pytest.raises(lw.LeastwiseError, match="inf at row 1"):
+        errors.update(np.zeros(2), np.array([1, np.inf]))
+    ours, whole = errors.result(), lw.score(ACTUAL, PREDICTED)
+    for name, found in whole.metrics.items():
+        assert vars(ours.metrics[name]) == pytest.approx(vars(found), rel=1e-9)
+    assert [row.row for row in ours.worst_rows] == [row.row for row in whole.worst_rows]

@@ -28,3 +28,10 @@ def test_the_highest_rows_are_the_earliest_of_equals_in_any_split():
     parts = [Highest.of(20, keys[run], ROWS[run]) for run in np.split(np.arange(500), 20)]
     expected = np.sort(np.argsort(-keys, kind="stable")[:20])
     np.testing.assert_equal(reduce(Highest.merge, parts).chosen()[1], expected)
+
+
+def test_keys_that_differ_only_in_their_lowest_bits_are_put_in_order():
+    keys = np.random.default_rng(0).permutation(np.append(np.arange(-400, 400), [-(2**62), 2**62]))
+    tally = Tally.of(keys, [keys * 1.0], 1000)
+    np.testing.assert_equal([tally.keys, tally.sums[0]], [np.sort(keys)] * 2)
+    np.testing.assert_equal(Tally.of(keys.repeat(2), None, 1000).sums, 2)

@@ -119,13 +119,17 @@ class _ColumnsPart:
     values: Mapping[str, Any]
 
     def read(self, names: Sequence[str]) -> Block:
-        values = {name: self.values[name] for name in names}
-        for name, column in values.items():
-            if not isinstance(column, np.ndarray | Labels):
-                from leastwise.data.arrow import numbers_of
-
-                values[name] = numbers_of(column)
+        values = {name: as_numbers(self.values[name]) for name in names}
         return columns_block(self.start, self.rows, values)
+
+
+def as_numbers(column: Any) -> Values:
+    """An Arrow column that is not text as a `Block` holds it, and any other as it is."""
+    if isinstance(column, np.ndarray | Labels):
+        return column
+    from leastwise.data.arrow import numbers_of
+
+    return numbers_of(column)
 
 
 def columns_block(start: int, rows: int, values: Mapping[str, Values]) -> Block:

@@ -73,7 +73,7 @@ def frame_table(
         raise LeastwiseError(f"Two columns of {title} are called {repeated!r}. Rename one.")
     columns, values, notes, options = {}, {}, [], options.among(names)
     for name, array in zip(names, arrays, strict=True):
-        if found := _native(array, name):
+        if found := native(array, name):
             columns[name], values[name] = found
         else:
             notes.append(f"{name} is left out: it holds neither numbers, dates nor text")
@@ -110,7 +110,7 @@ def as_array(data: Any, name: str) -> Array:
     return array
 
 
-def _native(array: Any, name: str) -> tuple[Column, Any] | None:
+def native(array: Any, name: str) -> tuple[Column, Any] | None:
     """A column as NumPy or Arrow numbers, or as Arrow text that is still to be read."""
     if type(array) is not np.ndarray:
         if is_from(array, "pandas", "Series", "Index"):

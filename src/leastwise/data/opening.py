@@ -9,8 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from leastwise.data.amending import amended
-from leastwise.data.arrays import default_names, matrix_table, number_column, sparse_table
-from leastwise.data.frames import as_array, frame_table, is_from, is_lazy, named_columns
+from leastwise.data.arrays import (
+    as_numbers,
+    default_names,
+    matrix_table,
+    number_column,
+    sparse_table,
+)
+from leastwise.data.frames import as_array, frame_table, is_from, is_lazy, named_columns, native
 from leastwise.data.options import Options
 from leastwise.data.table import Column, Labels, Table, Values
 from leastwise.engine.places import place_of
@@ -122,6 +128,10 @@ def read_column(values: Any, role: str) -> tuple[Column, Values]:
         if len(columns[0]) != 1:
             raise LeastwiseError(f"{role} must be one column, but has {len(columns[0])}.")
         (values,) = columns[1]
+    if found := native(values, role):
+        column, values = found
+        if column.kind != "text":
+            return column, as_numbers(values)
     table = frame_table([role], [values], _DEFAULTS, role)
     pieces: list[Any] = [part.read([role]).values[role] for part in table.parts]
     if len(pieces) == 1:

@@ -5,6 +5,7 @@ to 2 units in the last place over the whole range, with subnormals, infinities a
 """
 
 import math
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,13 +18,19 @@ Real: TypeAlias = Any
 # ln 2 in two pieces. The first has 32 bits, so its product with any exponent is exact.
 _LN2_HIGH = 0.6931471803691238
 _LN2_LOW = 1.9082149292705877e-10
-_LOG2_E = 1 / math.log(2)
+_LN2 = math.log(2)
+_LOG2_E = 1 / _LN2
 # Adding this rounds to a whole number, and leaves that in the low bits.
 _ROUNDER = 1.5 * 2.0**52
 _ROUNDER_BITS = int(np.float64(_ROUNDER).view(np.int64))
 _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _E = tuple(1 / math.factorial(power) for power in range(14))
 _L = tuple(2 / (2 * power + 1) for power in range(11))
+
+
+def in_order(function: Callable[..., Real]) -> Callable[..., Real]:
+    """Decorate a function whose steps no kernel may reassociate."""
+    return compiled_as(function)(function)
 
 
 def _select(condition: bool, chosen: float, otherwise: float) -> float:
@@ -42,6 +49,13 @@ def _from_bits(bits: Any) -> Any:
 
 def _bits(x: Any) -> Any:
     return np.float64(x).view(np.int64)
+
+
+@in_order
+def whole_as_float(whole: Any) -> Real:
+    """In a kernel: an int64 below 2^51 in size, or else NaN. The usual cast is not vectorised."""
+    small = np.uint64(whole + 2**51) < np.uint64(2**52)
+    return select(small, _from_bits(whole + _ROUNDER_BITS) - _ROUNDER, math.nan)
 
 
 def _exp(x: Real) -> Real:
@@ -67,6 +81,16 @@ def exp(x: Real) -> Real:
     return np.exp(x)
 
 
+@in_order
+def _atanh_rest(s: Real) -> Real:
+    """2 atanh(s) / s - 2, for an s up to 0.2 in size."""
+    z = s * s
+    z2 = z * z
+    odd = _L[1] + z2 * (_L[3] + z2 * (_L[5] + z2 * (_L[7] + z2 * _L[9])))
+    even = _L[2] + z2 * (_L[4] + z2 * (_L[6] + z2 * (_L[8] + z2 * _L[10])))
+    return z * odd + z2 * even
+
+
 def _log(x: Real) -> Real:
     subnormal = x < 2.0**-1022
     bits = _bits(x * select(subnormal, 2.0**54, 1.0))
@@ -76,11 +100,7 @@ def _log(x: Real) -> Real:
     power = _from_bits(biased + _ROUNDER_BITS) - (_ROUNDER + select(subnormal, 1077.0, 1023.0))
     # log(1 + f) = 2 atanh(s), and 2 s = f - s f.
     s = f / (2.0 + f)
-    z = s * s
-    z2 = z * z
-    odd = _L[1] + z2 * (_L[3] + z2 * (_L[5] + z2 * (_L[7] + z2 * _L[9])))
-    even = _L[2] + z2 * (_L[4] + z2 * (_L[6] + z2 * (_L[8] + z2 * _L[10])))
-    ordinary = power * _LN2_HIGH + (f - (s * (f - (z * odd + z2 * even)) - power * _LN2_LOW))
+    ordinary = power * _LN2_HIGH + (f - (s * (f - _atanh_rest(s)) - power * _LN2_LOW))
     special = select(x == 0, -math.inf, select(x > 0, math.inf, math.nan))
     return select((x > 0) & (x < math.inf), ordinary, special)
 
@@ -91,16 +111,29 @@ def log(x: Real) -> Real:
     return np.log(x)
 
 
-def _log_of_sum(base: Real, x: Real) -> Real:
+@in_order
+def log_of_sum(base: Real, x: Real) -> Real:
+    """log(base + x) for a base of 0 or 1, with all its digits for a small x."""
     rounded = base + x
     # What the sum lost matters only near 1, where the logarithm's slope is 1.
     return log(rounded) + select(x < 1.0, x - (rounded - base), 0.0)
 
 
-@compiled_as(_log_of_sum)
-def log_of_sum(base: Real, x: Real) -> Real:
-    """log(base + x) for a base of 0 or 1, with all its digits for a small x."""
-    return _log_of_sum(base, x)
+def _log_growth(base: Real, gap: Real) -> Real:
+    # With base 2^power near the sum, one division gives the argument of atanh.
+    grown = 0.25 * base + 0.25 * gap
+    steps = np.uint64(_bits(grown) - _bits(0.25 * base) + 2**51) >> np.uint64(52)
+    near = _from_bits(_bits(0.25 * base) + np.int64(steps << np.uint64(52)))
+    s = select(steps == 0, 0.25 * gap, grown - near) / (grown + near)
+    power = _from_bits(np.int64(steps) + _ROUNDER_BITS) - _ROUNDER
+    ordinary = power * _LN2 + s * (2.0 + _atanh_rest(s))
+    return select(base > 0, select(gap < math.inf, ordinary, gap), math.nan)
+
+
+@compiled_as(_log_growth)
+def log_growth(base: Real, gap: Real) -> Real:
+    """log((base + gap) / base) for a gap of 0 or more; NaN unless the base is above 0."""
+    return np.log1p(gap / np.where(base > 0, base, math.nan))
 
 
 def _log1p(x: Real) -> Real:

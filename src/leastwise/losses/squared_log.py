@@ -1,14 +1,11 @@
 """Squared logarithmic error: (log(1 + raw) - log(1 + actual))². It is NaN at or below -1."""
 
-import math
-
-from leastwise.losses.elementary import Real, log1p, select
+from leastwise.losses.elementary import Real, log_growth, select
 
 
 def _distance(actual: Real, raw: Real) -> Real:
     # One logarithm of a ratio above 1. A difference of two would cancel for close values.
-    base = 1.0 + select(raw < actual, raw, actual)
-    return log1p(abs(raw - actual) / select(base > 0, base, math.nan))
+    return log_growth(1.0 + select(raw < actual, raw, actual), abs(raw - actual))
 
 
 def value(actual: Real, raw: Real) -> Real:

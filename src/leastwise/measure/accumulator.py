@@ -1,5 +1,6 @@
 """A score that is built batch by batch, for training loops and streams."""
 
+import math
 from collections.abc import Sized
 from dataclasses import replace
 from typing import Any, Self
@@ -10,7 +11,9 @@ from leastwise.data.frames import is_lazy
 from leastwise.data.table import Labels
 from leastwise.engine.loop import merge
 from leastwise.errors import LeastwiseError
-from leastwise.measure.batches import Batch, Fault, cleaned
+from leastwise.measure.batches import Batch, Fault, cleaned, joined
+from leastwise.measure.direct import vector
+from leastwise.measure.kernels import SIZE_SHIFT
 from leastwise.measure.number_task import NumberTask
 from leastwise.measure.scoring import Settings, finished
 from leastwise.measure.sources import CHUNK, Source, from_arrays
@@ -43,8 +46,26 @@ class Accumulator:
     @np.errstate(all="ignore")
     def update(self, actual: Any, predicted: Any, *, weights: Any = None) -> Self:
         """Add a batch, and return this accumulator. A batch that is refused changes nothing."""
-        if _empty(actual, predicted):
-            return self
+        usual = weights is None and self._shapes == ((), ()) and type(self._task) is NumberTask
+        if not (usual and self._hold_vectors(actual, predicted)) and not _empty(actual, predicted):
+            self._add(actual, predicted, weights)
+        if self._waiting_values > 2 * CHUNK:
+            self._flush()
+        return self
+
+    def _hold_vectors(self, actual: Any, predicted: Any) -> bool:
+        """Whether the batch is two short vectors of finite numbers, which need no more checks."""
+        actual, predicted = vector(actual), vector(predicted)
+        if actual is None or predicted is None or (rows := len(actual)) != len(predicted):
+            return False
+        if not math.isfinite(actual.dot(predicted)):
+            return False
+        columns = {"actual": actual.copy(), "predicted": predicted.copy()}
+        self._waiting.append(Batch(self._read, rows, columns))
+        self._read, self._waiting_values = self._read + rows, self._waiting_values + rows
+        return True
+
+    def _add(self, actual: Any, predicted: Any, weights: Any) -> None:
         given = {"actual": actual, "predicted": predicted, "weights": weights}
         source = from_arrays(given, self._missing)
         task = self._task or self._task_for(source)
@@ -61,9 +82,6 @@ class Accumulator:
         else:
             self._hold(source, task)
         self._task, self._shapes, self._read = task, shapes, self._read + source.rows
-        if self._waiting_values > 2 * CHUNK:
-            self._flush()
-        return self
 
     def merge(self, other: "Accumulator") -> Self:
         """Add another's rows after this one's, and return this one. The other is not changed."""
@@ -121,28 +139,23 @@ class Accumulator:
             batch = task.prepared(batch) if batch.rows else batch
         except Fault as fault:
             raise source.worded(*fault.args) from None
-        if batch.fine:
-            self._absorb(task.summary(batch))
-        elif batch.rows:
+        if batch.rows:
             # Copies, because a training loop may reuse its buffers.
             columns = {role: np.array(values) for role, values in batch.columns.items()}
-            self._waiting.append(Batch(self._read, batch.rows, columns, batch.kept))
+            self._waiting.append(Batch(self._read, batch.rows, columns, batch.kept, batch.fine))
             self._waiting_values += batch.rows * source.width
 
     @np.errstate(all="ignore")
     def _flush(self) -> None:
         if not self._waiting or self._task is None:
             return
-        waiting, self._waiting, self._waiting_values = self._waiting, [], 0
-        columns = {
-            role: np.concatenate([batch.columns[role] for batch in waiting])
-            for role in ("actual", "predicted")
-        }
-        if any(batch.weights is not None for batch in waiting):
-            columns["weights"] = np.concatenate([batch.weights_or_ones() for batch in waiting])
-        rows = np.concatenate([batch.positions() for batch in waiting])
-        joined = Batch(int(rows[0]), len(rows), columns, rows - rows[0])
-        self._summary = merge(self._summary, self._task.summary(joined))
+        batch, self._waiting, self._waiting_values = joined(self._waiting), [], 0
+        task = self._task
+        if isinstance(task, NumberTask):
+            # Once the errors' sizes are no longer held exactly, only their coarse bins are read.
+            inexact = self._summary is not None and self._summary.more["sizes"].shift
+            task = replace(task.for_rows(batch.rows), size_shift=SIZE_SHIFT if inexact else 0)
+        self._summary = merge(self._summary, task.summary(batch))
 
     def _absorb(self, summary: Summary) -> None:
         """Merge a summary whose rows are numbered from 0, after the rows so far."""

@@ -1,7 +1,8 @@
 """A batch is some rows of everything that is scored, by role. Cleaning it finds bad values."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -67,6 +68,36 @@ class Batch:
         raise Fault(role, int(self.positions()[at[0]]), column, what, advice)
 
 
+def joined(batches: Sequence[Batch]) -> Batch:
+    """Clean batches as one. Some may lack weights."""
+    if len(batches) == 1:
+        return batches[0]
+    columns: dict[str, Any] = {}
+    for role in {role for batch in batches for role in batch.columns}:
+        weights = role == "weights"
+        pieces: Any = [b.weights_or_ones() if weights else b.columns[role] for b in batches]
+        if isinstance(pieces[0], Labels):
+            known: dict[str, int] = {}
+            codes = [[known.setdefault(x, len(known)) for x in piece.levels] for piece in pieces]
+            recoded = [
+                np.array(own, x.codes.dtype).take(x.codes)
+                for own, x in zip(codes, pieces, strict=True)
+            ]
+            columns[role] = Labels(np.concatenate(recoded), list(known))
+        else:
+            columns[role] = np.concatenate(pieces)
+    fine = {
+        role: np.concatenate([b.fine.get(role, np.zeros_like(b.columns[role])) for b in batches])
+        for role in {role for batch in batches for role in batch.fine}
+    }
+    start, rows = batches[0].start, sum(batch.rows for batch in batches)
+    unbroken = all(b.kept is None for b in batches) and all(
+        one.start + one.rows == later.start for one, later in pairwise(batches)
+    )
+    kept = None if unbroken else np.concatenate([b.positions() for b in batches]) - start
+    return Batch(start, rows, columns, kept, fine)
+
+
 def cleaned(batch: Batch, drop_missing: bool, infinite: bool = False) -> Batch:
     """Numbers as float64 (rows, or rows by outputs), less the rows that do not count.
 
@@ -85,7 +116,7 @@ def cleaned(batch: Batch, drop_missing: bool, infinite: bool = False) -> Batch:
         if values.dtype.kind == "f" and not np.isfinite(columns[role]).all():
             gaps[role] = np.isnan(values)
             infinities += [] if infinite and role.startswith("predicted") else [role]
-        if role not in TAGS and role != "weights" and is_wide(values):
+        if role not in TAGS and role != "weights" and _is_wide(values):
             fine[role] = _remainder(values, columns[role])
     batch = Batch(batch.start, batch.rows, columns, batch.kept, fine)
     counts: Any = np.True_
@@ -107,7 +138,7 @@ def cleaned(batch: Batch, drop_missing: bool, infinite: bool = False) -> Batch:
     return batch
 
 
-def is_wide(values: Array) -> bool:
+def _is_wide(values: Array) -> bool:
     """Whether float64 may fail to hold some of the values exactly."""
     if values.dtype.kind == "f" or values.dtype.itemsize < 8:
         return values.dtype.itemsize > 8
@@ -131,8 +162,8 @@ def as_labels(values: Values) -> Labels:
     """A clean column as labels, every one of which occurs."""
     if not isinstance(values, Labels):
         least, most = values.min(), values.max()
-        whole = values.astype(np.intp) if 0 <= least <= most < 1024 else None
-        if whole is None or not (whole == values).all():
+        whole = values.astype(np.intp, copy=False) if 0 <= least <= most < 1024 else None
+        if whole is None or (values.dtype.kind == "f" and not (whole == values).all()):
             return Block(0, len(values), {"": values}).labels("")
         values = Labels(whole, [str(level) for level in range(int(most) + 1)])
         if (least, most) == (0, 1):

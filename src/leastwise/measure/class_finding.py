@@ -14,7 +14,7 @@ from leastwise.data.table import Labels, spell
 from leastwise.errors import LeastwiseError, counted, listing
 from leastwise.measure.batches import Batch, as_labels
 from leastwise.measure.classes import IF_LOGITS, IF_NUMBERS, Classes, positions
-from leastwise.measure.sources import Role, Source
+from leastwise.measure.sources import CHUNK, Role, Source
 
 _MOST_LABELS = 100_000
 _HEADING = re.compile(
@@ -64,7 +64,8 @@ def find_classes(
     hard = False if how.get("logits") else hard
     single = [role for role in source.models if not source.roles[role].shape]
     roles = ["actual"] * (not actual.shape) + (single if hard is not False else [])
-    found = source.summarise(partial(_survey, roles), infinite=True) if roles else ()
+    survey = partial(_survey, roles)
+    found = source.summarise(survey, chunk=4 * CHUNK, infinite=True) if roles else ()
     seen = dict(zip(roles, found, strict=True))
     own = seen.pop("actual", _Seen(frozenset()))
     given = None if labels is None else _given(labels)

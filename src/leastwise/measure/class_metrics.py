@@ -6,21 +6,25 @@ in sorted order unless `labels` lists them. With `multilabel=True`, each column 
 yes-or-no output, and `per_output=True` gives a figure for each.
 """
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from leastwise.data.table import Array
+import numpy as np
+
+from leastwise.data.table import KERNEL_DTYPES, Array, read_only
 from leastwise.errors import LeastwiseError
 from leastwise.losses import choice
-from leastwise.measure import means, reasons
+from leastwise.measure import direct, kernels, means, reasons
 from leastwise.measure.batches import Batch
 from leastwise.measure.class_finding import find_classes
-from leastwise.measure.classes import Classes
-from leastwise.measure.floats import Figure, measure
-from leastwise.measure.sources import Source, column_of
-from leastwise.measure.terms import PROBABILITY
+from leastwise.measure.classes import Classes, slack_for
+from leastwise.measure.floats import Figure, Metric, measure
+from leastwise.measure.sources import CHUNK, Source, column_of
+from leastwise.measure.terms import BRIER, MISSED, PROBABILITY
+from leastwise.summaries.moments import Moments
 
 Losses = Callable[[Classes, Batch, str], Array]
 
@@ -46,10 +50,10 @@ def log_loss(
     >>> round(log_loss(["z", "a"], [[0.9, 0.1], [0.2, 0.8]], labels=["z", "a"]), 4)
     0.1643
     """
-    figure = partial(_log_loss, labels, logits, clip)
-    several = multilabel or per_output
-    figure = partial(_pooled, figure) if several else figure
-    return measure(figure, actual, predicted, weights, missing, per_output, numbers=several)
+    code = None if clip else choice.LOGISTIC if logits else PROBABILITY
+    options = {"labels": labels, "logits": logits, "clip": clip, "hard": False}
+    metric = _metric(Classes.log_losses, code, multilabel or per_output, options)
+    return measure(metric, actual, predicted, weights, missing, per_output)
 
 
 def brier(
@@ -70,10 +74,10 @@ def brier(
     >>> brier([1, 0], [0.5, 0.0])
     0.125
     """
-    figure = partial(_mean, Classes.brier_losses, labels=labels, logits=logits, hard=False)
-    several = multilabel or per_output
-    figure = partial(_pooled, figure) if several else figure
-    return measure(figure, actual, predicted, weights, missing, per_output, numbers=several)
+    options = {"labels": labels, "logits": logits, "hard": False}
+    code = None if logits else BRIER
+    metric = _metric(Classes.brier_losses, code, multilabel or per_output, options)
+    return measure(metric, actual, predicted, weights, missing, per_output)
 
 
 def error_rate(
@@ -96,10 +100,18 @@ def error_rate(
     >>> error_rate(["cat", "dog"], ["cat", "cat"]), error_rate([0, 1], [0.2, 0.7])
     (0.5, 0.0)
     """
-    figure = partial(_mean, Classes.misses, labels=labels, logits=logits, threshold=threshold)
-    several = multilabel or per_output
-    figure = partial(_pooled, figure) if several else figure
-    return measure(figure, actual, predicted, weights, missing, per_output, numbers=several)
+    options = {"labels": labels, "logits": logits, "threshold": threshold}
+    code = None if logits or threshold != 0.5 else MISSED
+    metric = _metric(Classes.misses, code, multilabel or per_output, options)
+    return measure(metric, actual, predicted, weights, missing, per_output)
+
+
+def _metric(losses: Losses, code: int | None, several: bool, options: dict[str, Any]) -> Metric:
+    """`code` is the term that gives the same losses where the classes are 0 and 1, if any does."""
+    code = code if options["labels"] is None else None
+    figure = partial(_mean, losses, code, options)
+    formula = None if code is None else partial(direct.mean, code, 0.0)
+    return Metric(partial(_pooled, figure) if several else figure, formula, numbers=several)
 
 
 def _pooled(figure: Callable[[Source], Figure], source: Source) -> Figure:
@@ -111,9 +123,13 @@ def _pooled(figure: Callable[[Source], Figure], source: Source) -> Figure:
     return sum(value for value, _ in figures) / len(figures), max(reason for _, reason in figures)
 
 
-def _mean(losses: Losses, source: Source, **options: Any) -> Figure:
+def _mean(losses: Losses, code: int | None, options: dict[str, Any], source: Source) -> Figure:
+    if code is not None and (quick := _quick(code, source)):
+        with suppress(LeastwiseError):
+            return float(source.summarise(_give_up, quick=quick)[0].mean[0]), ""
     classes = find_classes(source, **options)
-    moments, failed = source.summarise(partial(_batch, losses, classes), infinite=classes.logits)
+    summary_of = partial(_batch, losses, classes)
+    moments, failed = source.summarise(summary_of, chunk=4 * CHUNK, infinite=classes.logits)
     reason = "" if failed is None else reasons.ruled_out(source.locate(failed))
     return float(moments.mean[0]), reason
 
@@ -122,14 +138,34 @@ def _batch(losses: Losses, classes: Classes, batch: Batch) -> Any:
     return means.mean_of_rows(batch, losses(classes, classes.encoded(batch), "predicted"))
 
 
-def _log_loss(labels: Any, logits: bool, clip: float, source: Source) -> Figure:
-    if labels is None and not clip and all(role.kind != "text" for role in source.roles.values()):
-        # Classes 0 and 1 need no survey first: the quick pass gives up on meeting any other.
-        quick = means.quick_mean(source, choice.LOGISTIC if logits else PROBABILITY, 0.0)
-        with suppress(LeastwiseError):
-            if quick:
-                return float(source.summarise(_give_up, quick=quick)[0].mean[0]), ""
-    return _mean(Classes.log_losses, source, labels=labels, logits=logits, clip=clip, hard=False)
+def _quick(code: int, source: Source) -> Callable[[Batch], Any] | None:
+    """One pass for classes numbered from 0, which need no survey. It gives up on any other."""
+    actual, predicted = source.roles["actual"], source.roles["predicted"]
+    if actual.shape or any(role.kind == "text" for role in source.roles.values()):
+        return None
+    if code == PROBABILITY and len(predicted.shape) == 1 and not predicted.headings:
+        return _by_own_chance if kernels.pays(source.rows * source.width, 3e-9) else None
+    if code == MISSED and not predicted.shape and source.arrays["predicted"].dtype.kind in "iub":
+        return None if "weights" in source.roles else _by_number
+    return means.quick_mean(source, code, 0.0)
+
+
+def _by_number(batch: Batch) -> Any:
+    actual, predicted = batch.columns["actual"], batch.columns["predicted"]
+    if actual.dtype.kind == "f" or predicted.dtype.kind == "f":
+        return None
+    share = np.count_nonzero(actual != predicted) / batch.rows
+    return Moments(batch.rows, batch.rows, np.array([share])), None
+
+
+def _by_own_chance(batch: Batch) -> Any:
+    actual, chances = batch.columns["actual"], batch.columns["predicted"]
+    if actual.dtype not in KERNEL_DTYPES or chances.dtype not in KERNEL_DTYPES:
+        return None
+    own = kernels.own_chances(read_only(actual), read_only(chances), slack_for(chances.shape[1]))
+    sound = own.min() > 0 and (batch.weights is None or batch.weights.min() > 0)
+    found = means.mean_of_rows(batch, 0.0 - np.log(own)) if sound else None
+    return found if found and math.isfinite(found[0].mean[0]) else None
 
 
 def _give_up(batch: Batch) -> Any:

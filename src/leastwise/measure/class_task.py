@@ -57,11 +57,11 @@ class ClassTask:
     def prepared(self, batch: Batch) -> Batch:
         return self.classes.encoded(batch)
 
-    def series(self, batch: Batch, role: str) -> Array:
+    def series(self, batch: Batch, role: str) -> list[Array]:
         classes = self.classes
         ways = (classes.log_losses, classes.misses, classes.brier_losses)
         losses = dict(zip(CLASS_METRICS, ways, strict=True))
-        return np.array([losses[name](batch, role) for name in self.names], float)
+        return [np.asarray(losses[name](batch, role), float) for name in self.names]
 
     def brief(self, batch: Batch) -> Summary:
         return Summary(Means.of(batch, self.series(batch, "predicted")))

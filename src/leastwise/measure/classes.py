@@ -102,11 +102,15 @@ def _check_probabilities(batch: Batch, role: str, advice: str) -> None:
         batch.refuse(role, (values < 0) | (values > 1), f"Probabilities lie from 0 to 1. {advice}")
     if values.ndim == 2:
         totals = values.dot(np.ones(values.shape[1]))
-        # Probabilities that were rounded to two decimals still pass.
-        off = np.abs(totals - 1) > min(0.00501 * values.shape[1], 0.05)
+        off = np.abs(totals - 1) > slack_for(values.shape[1])
         if off.any():
             words = np.broadcast_to(f"a row that sums to {totals[off][0]:.4g}", off.shape)
             batch.refuse(role, off, f"Each row must sum to 1. {advice}", words)
+
+
+def slack_for(classes: int) -> float:
+    """How far from 1 a row may sum, so that probabilities rounded to two decimals still pass."""
+    return min(0.00501 * classes, 0.05)
 
 
 def _folded(name: str) -> str:

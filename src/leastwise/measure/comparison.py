@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import combinations
+from itertools import chain, combinations
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,10 @@ from leastwise.errors import LeastwiseError, counted, listing, unknown
 from leastwise.measure.batches import Batch
 from leastwise.measure.dependence import Means, View
 from leastwise.measure.intervals import differences, mapped, mean_losses
+from leastwise.measure.levels import ByLevel
 from leastwise.measure.scoring import Settings, reading_notes
 from leastwise.measure.sources import CHUNK, Source, from_arrays
-from leastwise.measure.tasks import ByLevel, Task
+from leastwise.measure.tasks import Task
 from leastwise.results.base import Estimate
 from leastwise.results.score import Comparison, Difference
 
@@ -87,7 +88,8 @@ def compare_source(
             )
         again = compare_source(source, names, settings, "brier")
         return replace(again, notes=[*again.notes, f"The Brier score is compared: {reason}."])
-    result, by_level = _judged(task.names, names, whole), sorted((levels or {}).items())
+    result = _judged(task.names, names, whole)
+    by_level = sorted(levels.summaries().items()) if levels else []
     return replace(
         result,
         rows={"read": source.rows, "used": whole.moments.rows},
@@ -107,7 +109,7 @@ def _paired(task: Task, models: Sequence[str], batch: Batch) -> Means:
     """Each model's series, and then the difference in the first of them for each pair."""
     series = [task.series(batch, role) for role in models]
     pairs = [second[0] - first[0] for first, second in combinations(series, 2)]
-    return Means.of(batch, np.vstack([*series, *pairs]))
+    return Means.of(batch, [*chain(*series), *pairs])
 
 
 def _estimates(metrics: Sequence[str], models: int, view: View) -> dict[str, Estimate]:

@@ -5,7 +5,7 @@ then taken to be independent, and get the same intervals as independent rows do.
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 
@@ -62,18 +62,22 @@ class Means(Fieldwise):
     times: Tally | None = None
 
     @staticmethod
-    def of(batch: Batch, series: Array, further: Array | None = None) -> "Means":
+    def of(
+        batch: Batch,
+        series: list[Array],
+        further: Sequence[Array] = (),
+        known: Moments | None = None,
+    ) -> "Means":
         """From series by rows. `further` series are summed for the units, after the others."""
-        moments, tags = Moments.of(series, batch.weights), batch.columns
+        moments, tags = known or Moments.of(series, batch.weights), batch.columns
         if "group" not in tags and "time" not in tags:
             return Means(moments)
-        weights = batch.weights_or_ones()
-        sums = np.vstack(
-            [weights, series * weights, *([] if further is None else further * weights)]
-        )
+        weights = batch.weights
+        sums = [x if weights is None else x * weights for x in (*series, *further)]
+        sums.insert(0, batch.weights_or_ones())
         return Means(
             moments,
-            Tally.of(hashed(tags["group"]), sums, MOST_UNITS) if "group" in tags else None,
+            _by_group(tags["group"], sums) if "group" in tags else None,
             Tally.of(ordered_keys(tags["time"]), sums, MOST_UNITS) if "time" in tags else None,
         )
 
@@ -112,6 +116,21 @@ class Means(Fieldwise):
                 else "All rows have the same time, so there are no intervals."
             )
         return notes or ["One row gives no interval."] * (self.moments.rows == 1)
+
+
+def _by_group(groups: Values, series: Sequence[Array]) -> Tally:
+    """Groups that are numbered closely are summed first, which spares sorting the rows."""
+    numbers = groups.codes if isinstance(groups, Labels) else groups
+    low, high = float(numbers.min()), float(numbers.max())
+    if high - low < len(numbers) and max(-low, high) < 2**52:
+        whole = numbers.astype(np.int64, copy=False)
+        if numbers.dtype.kind != "f" or (whole == numbers).all():
+            summed = Tally.of(whole, series, len(whole) + 1)
+            groups = (
+                Labels(summed.keys, groups.levels) if isinstance(groups, Labels) else summed.keys
+            )
+            series = list(summed.sums)
+    return Tally.of(hashed(groups), series, MOST_UNITS)
 
 
 def _stretches(times: Tally) -> Array:

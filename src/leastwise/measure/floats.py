@@ -3,51 +3,48 @@
 import math
 import warnings
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from leastwise.errors import LeastwiseError, LeastwiseWarning
 from leastwise.losses import choice
-from leastwise.measure import means, reasons
-from leastwise.measure.sources import CHUNK, Source, column_of, from_arrays
+from leastwise.measure import direct, means, reasons
+from leastwise.measure.sources import Source, column_of, from_arrays
 
 #: A figure, and the reason for a warning if there is one.
 Figure = tuple[float, str]
 
-_FLOAT64 = np.dtype(np.float64)
-_ONES = np.ones(CHUNK)
 # A factor that brings squares back into range when they have left it.
 _RESCUE = 2.0**600
 
 
-@np.errstate(all="ignore")
-def at_once(code: int, actual: Any, predicted: Any, parameter: float = 0.0) -> float:
-    """The mean loss of two small arrays with no set-up, which would be most of the time; else 0."""
-    if not (
-        type(actual) is np.ndarray is type(predicted)
-        and actual.dtype is _FLOAT64 is predicted.dtype
-        and actual.ndim == 1 == predicted.ndim
-        and 0 < len(actual) == len(predicted) <= CHUNK
-    ):
-        return 0.0
-    rows = len(actual)
-    mean = float(choice.value(code, actual, predicted, parameter).dot(_ONES[:rows])) / rows
-    return mean if 1e-280 < mean < math.inf else 0.0
+class Metric(NamedTuple):
+    """How to get a figure from any source, and from short vectors."""
+
+    figure: Callable[[Source], Figure]
+    formula: direct.Formula | None = None
+    numbers: bool = True
+
+
+def mean_metric(code: int, parameter: float = 0.0) -> Metric:
+    return Metric(partial(_mean_loss, code, parameter), partial(direct.mean, code, parameter))
 
 
 def measure(
-    figure: Callable[[Source], Figure],
-    actual: Any,
-    predicted: Any,
-    weights: Any,
-    missing: str,
-    per_output: bool = False,
-    *,
-    numbers: bool = True,
+    metric: Metric, actual: Any, predicted: Any, weights: Any, missing: str, per_output: bool
 ) -> Any:
     """A figure for the user's data, or an array with one for each output."""
-    source = from_arrays({"actual": actual, "predicted": predicted, "weights": weights}, missing)
+    figure, formula, numbers = metric
+    formula = None if per_output or missing not in ("refuse", "drop") else formula
+    if formula and math.isfinite(found := direct.attempt(formula, actual, predicted, weights)):
+        return found
+    given = {"actual": actual, "predicted": predicted, "weights": weights}
+    source = from_arrays(given, missing)
+    converted = any(values is not given[role] for role, values in source.arrays.items())
+    if formula and converted and math.isfinite(found := direct.attempt(formula, **source.arrays)):
+        return found
     if numbers:
         source.require_numbers()
     shape = source.roles["actual"].shape
@@ -61,7 +58,7 @@ def measure(
     return np.array([value for value, _ in figures]) if per_output else figures[0][0]
 
 
-def mean_loss(code: int, parameter: float, source: Source) -> Figure:
+def _mean_loss(code: int, parameter: float, source: Source) -> Figure:
     source = source.flattened()
     mean, failed = means.mean_term(source, code, parameter)
     if failed is not None and code == choice.PERCENTAGE:
@@ -85,10 +82,10 @@ def root_mean_square(source: Source) -> Figure:
 
 def _error_and_power(source: Source, centred: bool) -> tuple[float, float]:
     spread = means.spread(source)
-    if (factor := _factor_for(spread.power(centred) + spread.squared_error.mean())) != 1:
+    if (factor := _factor_for(spread.power(centred) + spread.mse)) != 1:
         again = means.spread(source, factor)
         spread = again if math.isfinite(again.scale) else spread
-    return float(spread.squared_error.mean()), spread.power(centred)
+    return float(spread.mse), spread.power(centred)
 
 
 @np.errstate(all="ignore")

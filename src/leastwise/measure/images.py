@@ -14,9 +14,10 @@ from leastwise.data.frames import as_array
 from leastwise.data.table import Array
 from leastwise.data.writing import check_output
 from leastwise.engine import progress
+from leastwise.engine.loop import merge
 from leastwise.engine.threads import map_in_order
 from leastwise.errors import LeastwiseError, listing
-from leastwise.losses import squared
+from leastwise.losses import absolute
 from leastwise.measure.batches import Batch
 from leastwise.measure.floats import decibels, peak_of
 from leastwise.measure.image_files import matching_files, read_image, write_difference
@@ -121,7 +122,8 @@ def _measure(
         )
     used = peak_of(peak, a.dtype, b.dtype)
     source = from_arrays({"actual": a, "predicted": b})
-    totals, largest = source.summarise(partial(_sums, a.shape[2]), chunk=2**16)
+    quick = partial(_byte_sums, a.shape[2]) if a.dtype == b.dtype == np.uint8 else None
+    totals, largest = source.summarise(partial(_sums, a.shape[2]), chunk=2**16, quick=quick)
     channels = _CHANNELS.get(a.shape[2], "").split() or map(str, range(a.shape[2]))
     sums = Keyed(zip(channels, totals.T, strict=True))
     if picture is not None:
@@ -153,14 +155,26 @@ def _load(side: Any, title: str) -> tuple[Array, bool]:
 
 
 def _sums(channels: int, batch: Batch) -> tuple[Array, Highest]:
-    actual, predicted = (
-        batch.columns[role].reshape(batch.rows, -1) for role in ("actual", "predicted")
-    )
-    errors = squared.value(actual, predicted)
-    columns = np.array([errors.sum(axis=0), np.einsum("ij,ij->j", actual, actual)])
+    actual, predicted = batch.columns["actual"], batch.columns["predicted"]
+    return _by_channel(channels, actual, absolute.value(actual, predicted))
+
+
+def _byte_sums(channels: int, batch: Batch) -> Any:
+    """The same for 8 bits, in float32, which holds a sum of 256 such squares exactly."""
+    whole = None
+    for some in batch.cut(min(256, 2**18 // batch.columns["actual"][0].size + 1)):
+        a, b = some.columns["actual"], some.columns["predicted"]
+        sizes = np.maximum(a, b) - np.minimum(a, b)
+        whole = merge(whole, _by_channel(channels, np.float32(a), np.float32(sizes)))
+    return whole
+
+
+def _by_channel(channels: int, actual: Any, sizes: Any) -> tuple[Array, Highest]:
+    rows = (values.reshape(len(values), -1) for values in (sizes, actual))
+    columns = np.array([np.einsum("ij,ij->j", values, values) for values in rows], float)
     sums = np.ones(columns.shape[1] // channels) @ columns.reshape(2, -1, channels)
     counts = np.full(channels, actual.size // channels)
-    return np.vstack([counts, sums]), Highest.of(1, np.sqrt(errors.max(keepdims=True)[0]))
+    return np.vstack([counts, sums]), Highest.of(1, sizes.max(keepdims=True).ravel())
 
 
 def _distances(first: Array, second: Array) -> Array:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from leastwise.results.base import Estimate
 from leastwise.summaries.moments import Moments
 
 
+@lru_cache
 def critical_value(rows: float, comparisons: int = 1) -> float:
     """Student's quantile for 95% over all of some comparisons together (Bonferroni's bound)."""
     from scipy.special import stdtrit

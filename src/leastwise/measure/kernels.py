@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.data.table import Array
-from leastwise.engine.compiled import compiled_as, kernel, worth_compiling
+from leastwise.data.table import Array, read_only
+from leastwise.engine.compiled import kernel, worth_compiling
 from leastwise.losses import choice, squared
-from leastwise.measure.batches import Batch, is_wide
-from leastwise.measure.terms import PROBABILITY, SIGNED, term
+from leastwise.losses.elementary import in_order, whole_as_float
+from leastwise.measure.batches import Batch
+from leastwise.measure.terms import BRIER, MISSED, PROBABILITY, SIGNED, term
 
 BLOCK = 1024
 #: Sizes of errors are binned by their exponent and first 8 bits, so a bin is at most 0.4% wide.
@@ -28,19 +29,27 @@ def pays(values: int, seconds_saved_on_each: float) -> bool:
     return worth_compiling(max(values * seconds_saved_on_each, 0.3 if values >= 2**22 else 0.0))
 
 
+def saving_for(code: int) -> float:
+    """The seconds that a kernel saves on each value of a term."""
+    return 1e-8 if code in (choice.SQUARED_LOG, choice.LOGISTIC, PROBABILITY) else 2e-9
+
+
 def arguments(batch: Batch) -> tuple[Array, Array, Array | None] | None:
     """The actual values, predictions and weights of a raw batch, if a kernel can take them."""
     views = {}
-    for role, values in batch.columns.items():
-        usual = values.ndim == 1 and values.dtype.isnative and values.dtype != np.float16
-        if not usual or is_wide(values):
+    for role in batch.columns.keys() & {"actual", "predicted", "weights"}:
+        values = batch.columns[role]
+        if values.ndim != 1 or not values.dtype.isnative or values.dtype.char in "egLQ":
             return None
-        # Numba would compile writable and read-only arrays separately.
-        views[role] = values.view(np.uint8 if values.dtype == bool else values.dtype)
-        views[role].flags.writeable = False
+        views[role] = read_only(values.view(np.uint8) if values.dtype == bool else values)
     if "weights" in views and not views["weights"].min() >= 0:
         return None
     return views["actual"], views["predicted"], views.get("weights")
+
+
+def _real(value: Any) -> Any:
+    """A value as float64; NaN for an integer so large that it may not be held exactly."""
+    return whole_as_float(np.int64(value)) if isinstance(value, np.int64) else np.float64(value)
 
 
 def _weight(weights: Any, row: int) -> Any:
@@ -60,7 +69,7 @@ def _sums_for(code: int, parameter: float, a: Array, p: Array, ws: Any, out: Arr
     u1 = uw = u2 = uww = u2w = u3 = 0.0
     for i in range(len(a)):
         w = _weight(ws, i)
-        u = w * term(code, np.float64(a[i]), np.float64(p[i]), parameter)
+        u = w * term(code, _real(a[i]), _real(p[i]), parameter)
         u1 += u
         u2 += u * u
         u3 += u * u * u
@@ -92,20 +101,47 @@ def _term_sums(code: int, parameter: float, a: Array, p: Array, ws: Any, out: Ar
         _sums_for(choice.SQUARED_LOG, parameter, a, p, ws, out)
     elif code == choice.LOGISTIC:
         _sums_for(choice.LOGISTIC, parameter, a, p, ws, out)
+    elif code == BRIER:
+        _sums_for(BRIER, parameter, a, p, ws, out)
+    elif code == MISSED:
+        _sums_for(MISSED, parameter, a, p, ws, out)
     else:
         _sums_for(PROBABILITY, parameter, a, p, ws, out)
 
 
 @kernel()
-def term_sums(code: int, parameter: float, actual: Array, predicted: Array, weights: Any) -> Array:
-    """For each block, the sums of one term."""
-    size = 8 * BLOCK
-    sums = np.empty((-(-len(actual) // size), 6))
-    for block in range(len(sums)):
-        first = block * size
+def total(code: int, parameter: float, actual: Array, predicted: Array, weights: Any) -> float:
+    """The weighted sum of one term."""
+    size, sums, whole = 8 * BLOCK, np.empty(6), 0.0
+    for first in range(0, len(actual), size):
         a, p = actual[first : first + size], predicted[first : first + size]
-        _term_sums(code, parameter, a, p, _block_of(weights, first, size), sums[block])
-    return sums
+        _term_sums(code, parameter, a, p, _block_of(weights, first, size), sums)
+        whole += sums[0]
+    return whole
+
+
+@kernel()
+def largest_size(a: Array, p: Array) -> Any:
+    """The largest error. As integers, floats of one sign keep their order, with NaN above all."""
+    largest: Any = 0
+    for i in range(len(a)):
+        largest = max(largest, np.float64(abs(_real(p[i]) - _real(a[i]))).view(np.int64))
+    return np.int64(largest).view(np.float64)
+
+
+@kernel("reassoc")
+def own_chances(actual: Array, chances: Array, slack: float) -> Array:
+    """Each row's probability of its own class; 0 unless the row holds a class and probabilities."""
+    own = np.zeros(len(actual))
+    for row in range(len(actual)):
+        whole, valid, number = 0.0, True, actual[row]
+        for k in range(chances.shape[1]):
+            whole += chances[row, k]
+            valid &= (chances[row, k] >= 0) & (chances[row, k] <= 1)
+        known = 0 <= number < chances.shape[1] and number == int(number)
+        if valid and known and abs(whole - 1) <= slack:
+            own[row] = chances[row, int(number)]
+    return own
 
 
 @kernel()
@@ -127,8 +163,8 @@ def _spread_sums(centre: float, a: Array, p: Array, ws: Any, out: Array) -> None
     w1 = d1 = d2 = e1 = e2 = de = w3 = negative = 0.0
     z00 = z01 = z02 = z03 = z11 = z12 = z13 = z22 = z23 = 0.0
     for i in range(len(a)):
-        w, actual = _weight(ws, i), np.float64(a[i])
-        d, e = _difference(actual, centre), _difference(np.float64(p[i]), actual)
+        w, actual = _weight(ws, i), _real(a[i])
+        d, e = _difference(actual, centre), _difference(_real(p[i]), actual)
         wd, wdd, wee = w * d, w * d * d, w * e * e
         d1, d2, e1, e2, de = d1 + wd, d2 + wdd, e1 + w * e, e2 + wee, de + wd * e
         z11, z12, z13 = z11 + wee * wee, z12 + wee * wdd, z13 + wee * wd
@@ -145,13 +181,9 @@ def _spread_sums(centre: float, a: Array, p: Array, ws: Any, out: Array) -> None
         out[i] = sums[i]
 
 
-def _subtract(first: Any, second: Any) -> Any:
-    return first - second
-
-
-@compiled_as(_subtract)
+@in_order
 def _difference(first: Any, second: Any) -> Any:
-    """A subtraction that is never reassociated, which under a large offset would lose digits."""
+    """Reassociated, a subtraction under a large offset would lose digits."""
     return first - second
 
 
@@ -161,7 +193,7 @@ def _count_sizes(a: Array, p: Array, ws: Any, base: int, slots: Array, bins: Arr
     heaviest: Any = 0
     largest = seen = 0
     for i in range(len(a)):
-        size = abs(np.float64(p[i]) - np.float64(a[i]))
+        size = abs(_real(p[i]) - _real(a[i]))
         bits: Any = np.float64(size).view(np.int64)
         seen |= bits
         # Floats of one sign order as their bits do, and an integer maximum vectorises.

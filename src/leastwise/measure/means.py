@@ -10,10 +10,10 @@ import numpy as np
 
 from leastwise.data.table import Array
 from leastwise.losses import choice
-from leastwise.measure import kernels
+from leastwise.measure import direct, kernels
 from leastwise.measure.batches import Batch, rescaled
 from leastwise.measure.sources import CHUNK, Source
-from leastwise.measure.terms import PROBABILITY, SIGNED, row_terms, term, terms_of
+from leastwise.measure.terms import SIGNED, row_terms, term, terms_of
 from leastwise.summaries.moments import Moments
 from leastwise.summaries.picks import First, Highest
 from leastwise.summaries.spread import Spread
@@ -57,8 +57,8 @@ def quick_mean(source: Source, code: int, parameter: float) -> Callable[[Batch],
     """A way to `mean_of_rows` for a raw part: one pass, which any bad value spoils."""
     if source.width > 1:
         return None
-    slow = code in (choice.SQUARED_LOG, choice.LOGISTIC, PROBABILITY)
-    return partial(_quick_mean, code, parameter, kernels.pays(source.rows, 1e-8 if slow else 2e-9))
+    compiled = kernels.pays(source.rows, kernels.saving_for(code))
+    return partial(_quick_mean, code, parameter, compiled)
 
 
 def _quick_mean(
@@ -73,14 +73,16 @@ def _quick_mean(
     elif code == choice.SQUARED and weights is None and actual.dtype == predicted.dtype == np.uint8:
         total = float(kernels.squared_bytes(actual, predicted))
     else:
-        total = kernels.term_sums(code, parameter, *arrays)[:, 0].sum()
+        total = kernels.total(code, parameter, *arrays)
     if not (weight > 0 and math.isfinite(total)):
         return None
     return Moments(batch.rows, float(weight), np.array([total / weight])), None
 
 
 def _total(code: int, parameter: float, batch: Batch) -> float:
-    actual, predicted = (np.asarray(batch.columns[role], float) for role in ("actual", "predicted"))
+    actual, predicted = (direct.vector(batch.columns[role]) for role in ("actual", "predicted"))
+    if actual is None or predicted is None:
+        return math.nan
     terms = term(code, actual, predicted, parameter)
     return float(terms.sum() if batch.weights is None else terms.dot(batch.weights))
 
@@ -117,7 +119,15 @@ def _compiled_spread(batch: Batch) -> Spread | None:
 
 
 def largest_error(source: Source) -> float:
-    return float(source.summarise(largest_of).chosen()[0, 0])
+    worth = source.width == 1 and "weights" not in source.roles and kernels.pays(source.rows, 3e-9)
+    largest = source.summarise(largest_of, quick=_compiled_largest if worth else None)
+    return float(largest.chosen()[0, 0])
+
+
+def _compiled_largest(batch: Batch) -> Highest | None:
+    arrays = kernels.arguments(batch)
+    size = kernels.largest_size(*arrays[:2]) if arrays else math.nan
+    return Highest.of(1, np.array([size])) if math.isfinite(size) else None
 
 
 def largest_of(batch: Batch) -> Highest:
@@ -127,22 +137,23 @@ def largest_of(batch: Batch) -> Highest:
 def sizes_of(batch: Batch, shift: int, low: float = 0, high: float = math.inf) -> Tally:
     """The weight at each size of error, with those outside a window put just outside it."""
     sizes = terms_of(batch, choice.ABSOLUTE).ravel()
-    weights = np.repeat(batch.weights_or_ones(), len(sizes) // batch.rows)
-    if high < math.inf:
-        inside = np.flatnonzero((sizes >= low) & (sizes <= high))
-        outside = [weights.dot(sizes < low), weights.dot(sizes > high)]
-        sizes = np.append(sizes[inside], np.nextafter([low, high], [-math.inf, math.inf]))
-        weights = np.append(weights[inside], outside)
-    return Tally.of(ordered_keys(sizes), weights[None], MOST_DISTINCT, shift)
+    weights = None if batch.weights is None else batch.weights.repeat(len(sizes) // batch.rows)
+    if high == math.inf:
+        # With no sign, the bits of floats are in order as they stand.
+        series = None if weights is None else [weights]
+        return Tally.of(sizes.view(np.int64), series, MOST_DISTINCT, shift)
+    beyond = sizes < low, sizes > high
+    inside = np.flatnonzero(beyond[0] == beyond[1])
+    outside = list(map(np.count_nonzero if weights is None else weights.dot, beyond))
+    sizes = np.append(sizes[inside], np.nextafter([low, high], [-math.inf, math.inf]))
+    weights = np.append(np.ones(len(inside)) if weights is None else weights[inside], outside)
+    return Tally.of(ordered_keys(sizes), [weights], MOST_DISTINCT, shift)
 
 
-def middle_bins(sizes: Tally) -> tuple[int, int]:
-    """The bins of the two middle values, which are one bin unless it ends at half the weight."""
-    below = np.cumsum(sizes.sums[0])
+def middle_bins(below: Array) -> tuple[int, int]:
+    """From the running weight, the bins of the two middle values, which are usually one bin."""
     half, rounding = below[-1] / 2, below[-1] * 1e-13
-    return int(np.searchsorted(below, half - rounding)), int(
-        np.searchsorted(below, half + rounding)
-    )
+    return int(below.searchsorted(half - rounding)), int(below.searchsorted(half + rounding))
 
 
 def median_error(source: Source) -> float:
@@ -151,7 +162,7 @@ def median_error(source: Source) -> float:
     low, high = 0.0, math.inf
     while True:
         sizes = source.summarise(partial(sizes_of, shift=shift, low=low, high=high), chunk=2**17)
-        (lower, upper), (least, greatest) = middle_bins(sizes), sizes.edges()
+        (lower, upper), (least, greatest) = middle_bins(sizes.sums[0].cumsum()), sizes.edges()
         if not sizes.binned or least[upper] == math.inf:
             return float(least[lower] / 2 + least[upper] / 2)
         shift, low, high = 0, least[lower], greatest[upper]

@@ -6,22 +6,26 @@ unless `missing="drop"` leaves its row out. `per_output=True` gives an array wit
 index of the last axis. An undefined metric is NaN, with a warning that gives the reason.
 """
 
-import math
 from functools import partial
 from typing import Any
 
 from leastwise.losses import choice
-from leastwise.measure import floats, means
+from leastwise.measure import direct, floats, means
 from leastwise.measure.class_metrics import brier as brier
 from leastwise.measure.class_metrics import error_rate as error_rate
 from leastwise.measure.class_metrics import log_loss as log_loss
-from leastwise.measure.floats import at_once, mean_loss, measure
+from leastwise.measure.floats import Metric, mean_metric, measure
 from leastwise.measure.terms import huber_term, pinball_term
 
-_SQUARED = partial(mean_loss, choice.SQUARED, 0.0)
-_ABSOLUTE = partial(mean_loss, choice.ABSOLUTE, 0.0)
-_SQUARED_LOG = partial(mean_loss, choice.SQUARED_LOG, 0.0)
-_PERCENTAGE = partial(mean_loss, choice.PERCENTAGE, 0.0)
+_SQUARED = mean_metric(choice.SQUARED)
+_ABSOLUTE = mean_metric(choice.ABSOLUTE)
+_SQUARED_LOG = mean_metric(choice.SQUARED_LOG)
+_PERCENTAGE = mean_metric(choice.PERCENTAGE)
+_ROOT = Metric(floats.root_mean_square, direct.root_mean_square)
+_MEDIAN = Metric(lambda source: (means.median_error(source.flattened()), ""), direct.median)
+_LARGEST = Metric(lambda source: (means.largest_error(source.flattened()), ""), direct.largest)
+_R2 = Metric(floats.r2, direct.r2)
+_SNR = Metric(floats.snr, direct.snr)
 
 
 def mse(
@@ -37,8 +41,6 @@ def mse(
     >>> mse([1, 2, 3], [1, 2, 9])
     12.0
     """
-    if weights is None and not per_output and (mean := at_once(choice.SQUARED, actual, predicted)):
-        return mean
     return measure(_SQUARED, actual, predicted, weights, missing, per_output)
 
 
@@ -55,9 +57,7 @@ def rmse(
     >>> rmse([[0, 0]], [[1, 7]]), rmse([[0, 0]], [[1, 7]], per_output=True)
     (5.0, array([1., 7.]))
     """
-    if weights is None and not per_output and (mean := at_once(choice.SQUARED, actual, predicted)):
-        return math.sqrt(mean)
-    return measure(floats.root_mean_square, actual, predicted, weights, missing, per_output)
+    return measure(_ROOT, actual, predicted, weights, missing, per_output)
 
 
 def mae(
@@ -73,8 +73,6 @@ def mae(
     >>> mae([1, 2, 3], [1, 2, 9])
     2.0
     """
-    if weights is None and not per_output and (mean := at_once(choice.ABSOLUTE, actual, predicted)):
-        return mean
     return measure(_ABSOLUTE, actual, predicted, weights, missing, per_output)
 
 
@@ -91,12 +89,6 @@ def msle(
     >>> round(msle([1, 1], [1, -0.5]), 4)
     0.9609
     """
-    if (
-        weights is None
-        and not per_output
-        and (mean := at_once(choice.SQUARED_LOG, actual, predicted))
-    ):
-        return mean
     return measure(_SQUARED_LOG, actual, predicted, weights, missing, per_output)
 
 
@@ -129,12 +121,6 @@ def mape(
     >>> mape([10, 20], [15, 20])
     0.25
     """
-    if (
-        weights is None
-        and not per_output
-        and (mean := at_once(choice.PERCENTAGE, actual, predicted))
-    ):
-        return mean
     return measure(_PERCENTAGE, actual, predicted, weights, missing, per_output)
 
 
@@ -152,10 +138,7 @@ def huber(
     >>> huber([0, 0], [1, 5], delta=2)
     4.25
     """
-    code, delta = huber_term(delta)
-    if weights is None and not per_output and (mean := at_once(code, actual, predicted, delta)):
-        return mean
-    return measure(partial(mean_loss, code, delta), actual, predicted, weights, missing, per_output)
+    return measure(mean_metric(*huber_term(delta)), actual, predicted, weights, missing, per_output)
 
 
 def pinball(
@@ -172,12 +155,8 @@ def pinball(
     >>> pinball([10, 10], [6, 14], quantile=0.75)
     2.0
     """
-    code, quantile = pinball_term(quantile)
-    if weights is None and not per_output and (mean := at_once(code, actual, predicted, quantile)):
-        return mean
-    return measure(
-        partial(mean_loss, code, quantile), actual, predicted, weights, missing, per_output
-    )
+    metric = mean_metric(*pinball_term(quantile))
+    return measure(metric, actual, predicted, weights, missing, per_output)
 
 
 def median_error(
@@ -193,14 +172,7 @@ def median_error(
     >>> median_error([0, 0, 0, 0], [1, 2, 4, 100])
     3.0
     """
-    return measure(
-        lambda source: (means.median_error(source.flattened()), ""),
-        actual,
-        predicted,
-        weights,
-        missing,
-        per_output,
-    )
+    return measure(_MEDIAN, actual, predicted, weights, missing, per_output)
 
 
 def max_error(
@@ -216,14 +188,7 @@ def max_error(
     >>> max_error([1, 2, 3], [1, 2, 9])
     6.0
     """
-    return measure(
-        lambda source: (means.largest_error(source.flattened()), ""),
-        actual,
-        predicted,
-        weights,
-        missing,
-        per_output,
-    )
+    return measure(_LARGEST, actual, predicted, weights, missing, per_output)
 
 
 def r2(
@@ -239,7 +204,7 @@ def r2(
     >>> r2([1, 2, 3, 4], [1, 2, 3, 5])
     0.8
     """
-    return measure(floats.r2, actual, predicted, weights, missing, per_output)
+    return measure(_R2, actual, predicted, weights, missing, per_output)
 
 
 def snr(
@@ -255,7 +220,7 @@ def snr(
     >>> snr([10, -10], [11, -9])
     20.0
     """
-    return measure(floats.snr, actual, predicted, weights, missing, per_output)
+    return measure(_SNR, actual, predicted, weights, missing, per_output)
 
 
 def psnr(
@@ -274,4 +239,5 @@ def psnr(
     >>> round(psnr([10, 200], [42, 8], peak=255), 3)
     5.356
     """
-    return measure(partial(floats.psnr, peak), actual, predicted, weights, missing, per_output)
+    metric = Metric(partial(floats.psnr, peak))
+    return measure(metric, actual, predicted, weights, missing, per_output)

@@ -15,6 +15,7 @@ from leastwise.measure import kernels, means, reasons
 from leastwise.measure.batches import Batch, cleaned
 from leastwise.measure.dependence import Means, View
 from leastwise.measure.intervals import critical_value, differences, mapped, mean_losses
+from leastwise.measure.scanning import Scan, scan
 from leastwise.measure.sources import Source
 from leastwise.measure.tasks import WORST_ROWS, Summary, baseline
 from leastwise.measure.terms import SIGNED, huber_term, pinball_term, row_terms, terms_of
@@ -37,7 +38,8 @@ class NumberTask:
 
     terms: Mapping[str, tuple[int, float]]
     centre: Array = field(compare=False)
-    size_shift: int
+    size_shift: int = field(compare=False)
+    compiled: bool = field(default=False, compare=False)
     main = "mse"
     infinite = False
     previous = ("mse", squared.value)
@@ -72,55 +74,48 @@ class NumberTask:
     def only(self, names: Sequence[str]) -> "NumberTask":
         return replace(self, terms={name: self.terms[name] for name in names})
 
+    def for_rows(self, rows: int) -> "NumberTask":
+        """The task with its kernel, if that pays for so many rows."""
+        return replace(self, compiled=len(self.centre) == 1 and kernels.pays(rows, 6e-8))
+
     def prepared(self, batch: Batch) -> Batch:
         return batch
 
-    def series(self, batch: Batch, role: str) -> Array:
-        return np.array([row_terms(batch, *term, role) for term in self.terms.values()])
+    def series(self, batch: Batch, role: str) -> list[Array]:
+        return [row_terms(batch, *term, role) for term in self.terms.values()]
 
     def brief(self, batch: Batch) -> Summary:
-        further = None
-        if "group" in batch.columns or "time" in batch.columns:
-            shifted = np.atleast_2d((batch.columns["actual"] - self.centre).T)
-            further = np.vstack([(shifted * shifted).mean(axis=0), shifted])
-        series = self.series(batch, "predicted")
-        return Summary(Means.of(batch, series, further), means.spread_of(batch, products=True))
+        return self._brief(batch, self._scanned(batch))
 
     def summary(self, batch: Batch) -> Summary:
-        brief, sizes = self.brief(batch), means.sizes_of(batch, self.size_shift)
-        return Summary(brief.means, brief.spread, *_marks(batch), _more(batch, sizes, batch))
+        return self._summary(batch, self._scanned(batch))
 
-    def compiled(self, batch: Batch) -> Summary | None:
-        """`summary` by a kernel, for a large raw batch; None if it holds anything odd."""
-        if not self.size_shift or (arrays := kernels.arguments(batch)) is None:
-            return None
-        actual, predicted, weights = arrays
-        if weights is not None and not weights.all():
-            return None
-        codes, parameters = map(np.array, zip(*self.terms.values(), strict=True))
-        centre = means.rough_centre(actual)
-        # Bins reach from 2^-100 to 2^28 times the size of the values.
-        size = max(abs(centre), abs(float(actual[0]) - float(predicted[0])), abs(float(actual[-1])))
-        base = (math.frexp(size)[1] + 1023 - 100) << (52 - kernels.SIZE_SHIFT)
-        terms, sums, largest, bins, seen = kernels.scan(codes, parameters, centre, base, *arrays)
-        totals, own = terms.sum(axis=0).T, sums.sum(axis=0)
-        ones = np.ones(len(codes))
-        powers = np.vstack([own[6] * ones, totals[1:3], own[16] * ones, totals[3:]])
-        spread = Spread.from_sums(centre, own[:16])
-        moments = Moments.from_sums(batch.rows, own[0], totals[0], powers)
-        if spread is None or moments is None or bins[1] or bins[-1] or base < 0:
-            return None
-        used = np.flatnonzero(bins > 0)
-        binned = bool(seen % 2**kernels.SIZE_SHIFT)
-        keys = np.where(used, used + base, 0)
-        sizes = Tally(keys, bins[None, used], means.MOST_DISTINCT, kernels.SIZE_SHIFT, binned)
-        # The rows to be named lie in a few blocks, which NumPy looks at again.
-        flawed = [*np.isfinite(terms[:, :, 0]).argmin(axis=0), (sums[:, 17] > 0).argmax()]
-        flawed.append(largest[1].argmax())
-        blocks = np.unique([*np.argsort(-largest[0], kind="stable")[:WORST_ROWS], *flawed])
-        rows = (blocks[:, None] * kernels.BLOCK + np.arange(kernels.BLOCK)).ravel()
-        marked = cleaned(batch.subset(rows[rows < batch.rows]), False)
-        return Summary(Means(moments), spread, *_marks(marked), _more(batch, sizes, marked))
+    def unchecked(self, batch: Batch) -> Summary | None:
+        """`summary` for a raw batch with no tags; None if it holds anything odd."""
+        scanned = self._scanned(batch) if self.size_shift else None
+        return scanned and self._summary(batch, scanned)
+
+    def _scanned(self, batch: Batch) -> Scan | None:
+        worth = self.compiled and batch.rows > 2 * kernels.BLOCK
+        return scan(batch, self.terms.values()) if worth else None
+
+    def _brief(self, batch: Batch, scanned: Scan | None) -> Summary:
+        dependent = "group" in batch.columns or "time" in batch.columns
+        if scanned and not dependent:
+            return Summary(Means(scanned.moments), scanned.spread)
+        series, further = self.series(batch, "predicted"), []
+        if dependent:
+            shifted = np.atleast_2d((batch.columns["actual"] - self.centre).T)
+            further = [np.einsum("ij,ij->j", shifted, shifted) / len(shifted), *shifted]
+        spread = scanned.spread if scanned else means.spread_of(batch, products=True)
+        return Summary(Means.of(batch, series, further, scanned and scanned.moments), spread)
+
+    def _summary(self, batch: Batch, scanned: Scan | None) -> Summary:
+        brief = self._brief(batch, scanned)
+        binned = scanned and self.size_shift
+        sizes = scanned.sizes if scanned and binned else means.sizes_of(batch, self.size_shift)
+        marked = cleaned(batch.subset(scanned.notable), False) if scanned else batch
+        return Summary(brief.means, brief.spread, *_marks(marked), _more(batch, sizes, marked))
 
     def metrics(self, summary: Summary) -> dict[str, Estimate]:
         found = summary.means.estimates(partial(self._estimates, summary))
@@ -146,7 +141,7 @@ class NumberTask:
         spread, t = summary.spread, critical_value(view.moments.effective_rows)
         assert spread is not None
         for name, centred in (("r2", True), ("snr", False)):
-            mse, power = spread.squared_error.mean(), spread.power(centred)
+            mse, power = spread.mse, spread.power(centred)
             if view.means is None:
                 error = spread.ratio_error(centred) if view.moments.rows > 1 else math.nan
             else:
@@ -230,20 +225,16 @@ def _coarse(sizes: Tally) -> Tally:
 def _median(sizes: Tally, reach: float) -> Estimate:
     """The median, between the sizes that lie a share `reach` of the rows to either side."""
     sizes = _coarse(sizes)
-    (least, greatest), weights = sizes.edges(), sizes.sums[0]
-    greatest = np.where(least == 0, 0, greatest)
+    weights = sizes.sums[0]
     below = np.cumsum(weights)
 
     def size_at(share: float, at: int | None = None) -> float:
-        at = (
-            min(int(np.searchsorted(below, share * below[-1])), len(below) - 1)
-            if at is None
-            else at
-        )
+        at = min(int(below.searchsorted(share * below[-1])), len(below) - 1) if at is None else at
+        (least,), (greatest,) = sizes.edges(slice(at, at + 1))
         beyond = min(max((below[at] - share * below[-1]) / weights[at], 0), 1)
-        return float(greatest[at] - beyond * (greatest[at] - least[at]))
+        return float(greatest - beyond * (greatest - least)) if least else 0.0
 
-    value = sum(size_at(0.5, at) / 2 for at in means.middle_bins(sizes))
+    value = sum(size_at(0.5, at) / 2 for at in means.middle_bins(below))
     if not reach < 1:
         return Estimate(value)
     return Estimate(value, min(size_at(0.5 - reach), value), max(size_at(0.5 + reach), value))

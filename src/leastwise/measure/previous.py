@@ -1,6 +1,7 @@
 """The baseline for rows in time: each value is predicted by the one before it in its series."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -30,24 +31,30 @@ def previous_value(
     latest: Highest, metric: str, loss: Callable[..., Array], rows: int
 ) -> tuple[Baseline | None, list[str]]:
     """The baseline, paired with the model on the rows that have a previous one, and any notes."""
-    held = latest.chosen()
+    times, series, groups, values, losses, weights = latest.chosen()
+    before: Any
+    after: Any
     # `by` tells series apart only where times would repeat without it.
-    for field in (2, 1):
-        ordered = held[:, np.lexsort((held[0], held[field]))]
-        same = np.flatnonzero(np.diff(ordered[field]) == 0)
-        if np.diff(ordered[0])[same].all():
+    for keys in (groups, series):
+        if not np.ptp(keys) and (times[1:] > times[:-1]).all():
+            before, after = slice(-1), slice(1, None)
+            break
+        order = np.lexsort((times, keys))
+        same = np.flatnonzero(np.diff(keys[order]) == 0)
+        before, after = order[same], order[same + 1]
+        if (times[before] != times[after]).all():
             break
     else:
         return None, [
             "There is no previous value to compare with, because several rows share a time. "
             "Name the column that tells their series apart with group= (--group)."
         ]
-    if not len(same):
+    time, group, losses, weights = (field[after] for field in (times, groups, losses, weights))
+    if not len(time):
         return None, ["There is no previous value to compare with: each series has one row."]
-    time, _, group, actual, losses, weights = ordered[:, same + 1]
-    naive = loss(actual, ordered[3, same])
+    naive = loss(values[after], values[before])
     tags = {"time": time, "weights": weights} | ({"group": group} if np.ptp(group) else {})
-    paired = Means.of(Batch(0, len(same), tags), (losses - naive)[None])
+    paired = Means.of(Batch(0, len(time), tags), [losses - naive])
     difference = paired.estimates(lambda view: {"": differences(view.moments)[0]})[""]
     error = float(np.average(naive, weights=weights))
     notes = [f"The previous value is tried on the latest {MOST_ROWS:,} rows."] * (rows > MOST_ROWS)

@@ -19,7 +19,7 @@ def tallies(actual: Array, scores: Array, weights: Array) -> tuple[Tally, ...]:
     found = []
     for number, values in [(1, scores)] if scores.ndim == 1 else enumerate(scores.T):
         own = weights * (actual == number)
-        found.append(Tally.of(ordered_keys(values), np.array([weights - own, own]), MOST_DISTINCT))
+        found.append(Tally.of(ordered_keys(values), [weights - own, own], MOST_DISTINCT))
     return tuple(found)
 
 

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from leastwise.errors import LeastwiseError, counted, unknown
-from leastwise.measure import kernels
 from leastwise.measure.batches import TAGS, Batch
 from leastwise.measure.class_finding import check_assumed, find_classes
 from leastwise.measure.class_task import ClassTask
+from leastwise.measure.levels import ByLevel
 from leastwise.measure.number_task import NumberTask
 from leastwise.measure.previous import latest_rows, previous_value
 from leastwise.measure.sources import CHUNK, Source, from_arrays
-from leastwise.measure.tasks import ByLevel, Summary, Task
+from leastwise.measure.tasks import Summary, Task
 from leastwise.results.score import GroupScore, Score
 
 
@@ -120,14 +120,16 @@ def score(
 
 
 def score_source(source: Source, settings: Settings) -> Score:
-    task, compiled = settings.task_for(source), None
-    plain = source.width == 1 and not source.roles.keys() & TAGS
-    if isinstance(task, NumberTask) and plain and kernels.pays(source.rows, 6e-8):
-        compiled = task.compiled
     # Sorting, for tallies and groups, gains more from long runs than it loses from the cache.
-    chunk = CHUNK if isinstance(task, NumberTask) and plain else 4 * CHUNK
+    task, quick, chunk = settings.task_for(source), None, 4 * CHUNK
+    if isinstance(task, NumberTask):
+        task = task.for_rows(source.rows)
+        if task.size_shift and not source.roles.keys() & TAGS:
+            quick, chunk = task.unchecked, CHUNK
+    elif source.width > 1:
+        chunk *= min(source.width, 4)
     summary_of = partial(_summary, task)
-    summary = source.summarise(summary_of, chunk=chunk, infinite=task.infinite, quick=compiled)
+    summary = source.summarise(summary_of, chunk=chunk, infinite=task.infinite, quick=quick)
     names = {role: found.name for role, found in source.roles.items() if role != "weights"}
     return finished(
         task, summary, source.rows, names, source.locate, source.notes, source.spell_level
@@ -160,8 +162,8 @@ def finished(
         found, remarks = previous_value(summary.more["latest"], *task.previous, used)
         fields["baselines"] |= {"previous": found} if found else {}
         fields["notes"] += remarks
-    groups = []
-    for level, brief in (summary.more.get("by") or {}).items():
+    groups, by = [], summary.more.get("by")
+    for level, brief in by.summaries().items() if by else ():
         suited = {n: e for n, e in task.metrics(brief).items() if n in fields["metrics"]}
         groups.append(GroupScore(spell_level(level), brief.means.moments.rows, suited))
     groups.sort(key=lambda group: (-group.metrics[task.main].value, group.group))

@@ -1,15 +1,12 @@
 """What scoring numbers and scoring classes have in common."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-import numpy as np
-
 from leastwise.data.table import Array
-from leastwise.errors import LeastwiseError
-from leastwise.measure.batches import Batch, as_labels
+from leastwise.measure.batches import Batch
 from leastwise.measure.dependence import Means
 from leastwise.results.base import Estimate
 from leastwise.results.score import Baseline
@@ -17,7 +14,6 @@ from leastwise.summaries.picks import Fieldwise, Highest, Keyed
 from leastwise.summaries.spread import Spread
 
 WORST_ROWS = 10
-MOST_LEVELS = 1000
 
 
 @dataclass(frozen=True)
@@ -56,8 +52,8 @@ class Task(Protocol):
     def prepared(self, batch: Batch) -> Batch:
         """A clean batch, checked and with numbers in every column that is scored."""
 
-    def series(self, batch: Batch, role: str) -> Array:
-        """Series by rows for one model."""
+    def series(self, batch: Batch, role: str) -> list[Array]:
+        """One model's loss in each row, for each of `names`."""
 
     def brief(self, batch: Batch) -> Summary:
         """The summary that `metrics` needs."""
@@ -90,33 +86,3 @@ def gain_over(error: float, difference: Estimate) -> Estimate:
         return Estimate(math.nan)
     low, high = -difference.high / error, min(-difference.low / error, 1)
     return Estimate(-difference.value / error, low, high)
-
-
-class ByLevel(Keyed):
-    """A summary for each level of the `by` column."""
-
-    @staticmethod
-    def of(batch: Batch, summary_of: Callable[[Batch], Any]) -> "ByLevel | None":
-        if "by" not in batch.columns:
-            return None
-        return ByLevel({level: summary_of(rows) for level, rows in _levels(batch)})
-
-    def merge(self, other: Keyed) -> "ByLevel":
-        _limit(len(self.keys() | other.keys()))
-        return ByLevel(super().merge(other))
-
-
-def _levels(batch: Batch) -> Iterator[tuple[str, Batch]]:
-    codes, levels = as_labels(batch.columns["by"])
-    _limit(len(levels))
-    order = np.argsort(codes.astype(np.int16), kind="stable")
-    runs = np.split(order, np.cumsum(np.bincount(codes))[:-1])
-    return zip(levels, map(batch.subset, runs), strict=True)
-
-
-def _limit(levels: int) -> None:
-    if levels > MOST_LEVELS:
-        raise LeastwiseError(
-            f"by= (--by) has over {MOST_LEVELS:,} different values. Name a column with fewer, or "
-            "use group= (--group) to allow for dependent rows."
-        )

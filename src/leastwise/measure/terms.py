@@ -6,24 +6,34 @@ import numpy as np
 
 from leastwise.data.table import Array
 from leastwise.errors import LeastwiseError
-from leastwise.losses import choice, logistic
+from leastwise.losses import choice, logistic, squared
 from leastwise.losses.elementary import Real, select
 from leastwise.measure.batches import Batch
 
-#: The error with its sign, and binary cross-entropy from a probability.
-SIGNED, PROBABILITY = -1, -2
+#: The error with its sign.
+SIGNED = -1
+#: For a 0 or 1 and the probability of 1: cross-entropy, squared error, and whether it is missed.
+PROBABILITY, BRIER, MISSED = -2, -3, -4
 
 
 def term(code: int, actual: Real, predicted: Real, parameter: float) -> Real:
     """A row's figure. It is not finite if either value is missing or outside the domain."""
     if code == SIGNED:
         return predicted - actual
-    if code == PROBABILITY:
-        valid = ((actual == 0) | (actual == 1)) & (predicted >= 0) & (predicted <= 1)
-        return select(valid, logistic.value_of_outcome(actual, predicted), math.nan)
+    if code <= PROBABILITY:
+        valid = (actual * actual == actual) & (predicted >= 0) & (predicted <= 1)
+        return select(valid, _of_outcome(code, actual, predicted), math.nan)
     if code == choice.LOGISTIC:
         return select((actual >= 0) & (actual <= 1), logistic.value(actual, predicted), math.nan)
     return choice.value(code, actual, predicted, parameter)
+
+
+def _of_outcome(code: int, actual: Real, chance: Real) -> Real:
+    if code == BRIER:
+        return squared.value(actual, chance)
+    if code == MISSED:
+        return select(chance > 0.5, 1.0 - actual, actual)
+    return logistic.value_of_outcome(actual, chance)
 
 
 def terms_of(batch: Batch, code: int, parameter: float = 0.0, role: str = "predicted") -> Array:

@@ -32,9 +32,11 @@ class Moments:
 
     @staticmethod
     @np.errstate(all="ignore")
-    def of(values: Array, weights: Array | None = None, *, spread: bool = True) -> "Moments":
+    def of(
+        series: Array | list[Array], weights: Array | None = None, *, spread: bool = True
+    ) -> "Moments":
         """From one series, or from series by rows. Rows of weight 0 do not count."""
-        values = np.atleast_2d(np.asarray(values, np.float64))
+        values = np.atleast_2d(np.asarray(series, np.float64))
         if weights is not None and not weights.all():
             values, weights = values[:, weights > 0], weights[weights > 0]
         rows = values.shape[1]
@@ -43,7 +45,8 @@ class Moments:
         if not spread or not rows:
             return Moments(rows, weight, mean)
         shares = None if weights is None else weights / np.float64(weight)
-        deviations, scale = values - mean[:, None], np.ones(len(values))
+        deviations = np.subtract(values, mean[:, None], values if type(series) is list else None)
+        scale = np.ones(len(values))
         sums = _power_sums(deviations, shares)
         if not ((sums[2] > 1e-150) & (sums[2] < 1e150)).all():
             scale = np.maximum(np.abs(deviations).max(axis=1), _TINY)
@@ -106,9 +109,9 @@ def _power_sums(deviations: Array, shares: Array | None) -> Array:
     if shares is None:
         rows = deviations.shape[1]
         sums[0] = sums[3] = rows
-        sums[1] = sums[4] = deviations.sum(axis=1)
+        sums[1] = sums[4] = np.einsum("ij->i", deviations)
         squares = deviations * deviations
-        sums[2] = sums[5] = squares.sum(axis=1)
+        sums[2] = sums[5] = np.einsum("ij->i", squares)
         sums[6] = np.einsum("ij,ij->i", squares, deviations)
         return np.asarray(sums / float(rows) ** _SHARE_POWERS[:, None])
     parts, squared_shares = deviations * shares, shares * shares

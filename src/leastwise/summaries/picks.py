@@ -21,7 +21,7 @@ class Highest:
 
     @staticmethod
     def of(most: int, keys: Array, *fields: Array) -> "Highest":
-        chosen = _highest(keys, most)
+        chosen = _highest(keys, most) if len(keys) > most else slice(None)
         return Highest((np.array([field[chosen] for field in (keys, *fields)], float),), most)
 
     def merge(self, other: "Highest") -> "Highest":
@@ -33,15 +33,15 @@ class Highest:
     def chosen(self) -> Array:
         """Fields by rows, in the order in which the rows came."""
         rows = np.concatenate(self.pieces, axis=1)
-        return rows[:, _highest(rows[0], self.most)]
+        crowded = rows.shape[1] > self.most
+        return rows.take(_highest(rows[0], self.most), axis=1) if crowded else rows
 
 
-def _highest(keys: Array, most: int) -> Array | slice:
-    if len(keys) <= most:
-        return slice(None)
+def _highest(keys: Array, most: int) -> Array:
     least = np.partition(keys, -most)[-most]
-    above = np.flatnonzero(keys > least)
-    return np.sort(np.append(above, np.flatnonzero(keys == least)[: most - len(above)]))
+    chosen = keys > least
+    chosen[np.flatnonzero(keys == least)[: most - np.count_nonzero(chosen)]] = True
+    return np.flatnonzero(chosen)
 
 
 class First(int):

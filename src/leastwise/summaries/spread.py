@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -49,9 +51,9 @@ class Spread:
         plain = Spread(weight, centre, drift, variance, mean(errors), mean(squares), covariance)
         if not products:
             return plain
-        z = np.ones((3 + len(actual), rows))
-        z[3:] = (centred + drift[:, None]) / plain.scale
-        z[1], z[2] = squares.mean(axis=0) / plain.scale / plain.scale, (z[3:] ** 2).mean(axis=0)
+        z = np.empty((3 + len(actual), rows))
+        z[0], z[3:] = 1, (centred + drift[:, None]) / plain.scale
+        z[1], z[2] = _pooled(squares) / plain.scale / plain.scale, _pooled(z[3:] ** 2)
         z *= 1 / rows if weights is None else weights / weight
         return replace(plain, products=z.dot(z.T))
 
@@ -74,8 +76,12 @@ class Spread:
         return replace(plain, products=square / np.outer(units, units))
 
     @property
+    def mse(self) -> Any:
+        return _pooled(self.squared_error)
+
+    @cached_property
     def scale(self) -> float:
-        return max(math.sqrt((self.variance + self.squared_error).mean()), _TINY)
+        return max(math.sqrt(_pooled(self.variance + self.squared_error)), _TINY)
 
     @np.errstate(all="ignore")
     def merge(self, other: "Spread") -> "Spread":
@@ -102,21 +108,25 @@ class Spread:
         """The products about another centre and scale, which map z linearly."""
         factor, shift = self.scale / whole.scale, (self.centre - whole.centre) / whole.scale
         mapping = np.diag([1, factor**2, factor**2, *[factor] * len(shift)])
-        mapping[2, 0], mapping[3:, 0] = (shift**2).mean(), shift
+        mapping[2, 0], mapping[3:, 0] = _pooled(shift**2), shift
         mapping[2, 3:] = 2 * factor * shift / len(shift)
         return np.asarray(mapping @ self.products @ mapping.T)
 
     def power(self, centred: bool) -> float:
         """The mean square of the actual values, about their means or about 0."""
         mean = 0.0 if centred else self.centre + self.drift
-        return float((self.variance + mean * mean).mean())
+        return float(_pooled(self.variance + mean * mean))
 
     @np.errstate(all="ignore")
     def ratio_error(self, centred: bool) -> float:
         """The relative standard error of MSE / `power`, for independent rows (the delta method)."""
         assert self.products is not None
         about = (self.drift if centred else -self.centre) / self.scale
-        mse, power = np.array([self.squared_error.mean(), self.power(centred)]) / self.scale**2
-        slopes = np.array([(about**2).mean(), -power / mse, 1, *(-2 * about / len(about))]) / power
+        mse, power = np.array([self.mse, self.power(centred)]) / self.scale**2
+        slopes = np.array([_pooled(about**2), -power / mse, 1, *(-2 * about / len(about))]) / power
         variance = slopes @ self.products @ slopes / (1 - self.products[0, 0])
         return float(np.sqrt(np.maximum(variance, 0)))
+
+
+def _pooled(by_output: Array) -> Any:
+    return by_output[0] if len(by_output) == 1 else by_output.mean(axis=0)

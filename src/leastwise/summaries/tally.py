@@ -1,6 +1,8 @@
 """Sums for each distinct key, in bounded memory."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -34,45 +36,67 @@ class Tally:
     binned: bool = False
 
     @staticmethod
-    def of(keys: Array, values: Array, most: int, shift: int = 0) -> "Tally":
-        """From a key for each of one or more rows, and series by rows to be summed."""
-        binned, keys = _loses_bits(keys, shift), keys >> shift
+    def of(
+        keys: Array, values: Array | Sequence[Array] | None, most: int, shift: int = 0
+    ) -> "Tally":
+        """From a key for each of one or more rows, and series by rows to sum; None counts rows."""
+        binned, keys = _loses_bits(keys, shift), keys >> shift if shift else keys
         first = int(keys.min())
         if int(keys.max()) - first < len(keys):
             bins = keys - first
-            used = np.flatnonzero(np.bincount(bins))
-            sums = np.array([np.bincount(bins, series)[used] for series in values])
-            return Tally(used + first, sums, most, shift, binned).coarsened(shift)
-        order = np.argsort(keys)
-        return Tally(keys[order], values.take(order, axis=1), most, shift, binned).coarsened(shift)
+            counts = np.bincount(bins)
+            used = np.flatnonzero(counts)
+            dense = [counts] if values is None else [np.bincount(bins, x) for x in values]
+            keys, values = used + first, [x.take(used) for x in dense]
+        elif values is None:
+            keys, values = np.sort(keys), np.ones((1, len(keys)))
+        elif (keys[1:] < keys[:-1]).any():
+            order = _order(keys)
+            keys, values = keys.take(order), [x.take(order) for x in values]
+        return _pooled(keys, values, most, shift, binned)
 
     def merge(self, other: "Tally") -> "Tally":
         shift = max(self.shift, other.shift)
         a, b = (side if side.shift == shift else side.coarsened(shift) for side in (self, other))
         keys = np.concatenate([a.keys, b.keys])
         order = np.argsort(keys, kind="stable")
-        sums = np.concatenate([a.sums, b.sums], axis=1).take(order, axis=1)
-        return Tally(keys[order], sums, a.most, shift, a.binned or b.binned).coarsened(shift)
+        sums = [np.concatenate(pair).take(order) for pair in zip(a.sums, b.sums, strict=True)]
+        return _pooled(keys.take(order), sums, a.most, shift, a.binned or b.binned)
 
     def coarsened(self, shift: int) -> "Tally":
-        """With each key once, and at least `shift` bits dropped."""
+        """With at least `shift` bits dropped."""
         more = max(shift - self.shift, 0)
-        changes = (self.keys[1:] ^ self.keys[:-1]).view(np.uint64)
-        if len(changes) >= self.most:
-            more = max(more, int(np.partition(changes, -self.most)[-self.most]).bit_length())
-        bins = np.zeros(len(self.keys), np.intp)
-        np.cumsum(changes >> np.uint64(more) != 0, out=bins[1:])
-        keys = np.empty(bins[-1] + 1, np.int64)
-        keys[bins] = self.keys >> more
-        sums = np.array([np.bincount(bins, series) for series in self.sums])
-        binned = self.binned or _loses_bits(self.keys, more)
-        return Tally(keys, sums, self.most, self.shift + more, binned)
+        return _pooled(self.keys, self.sums, self.most, self.shift, self.binned, more)
 
-    def edges(self) -> tuple[Array, Array]:
+    def edges(self, bins: slice = slice(None)) -> tuple[Array, Array]:
         """The least and greatest float in each bin, where the keys came from `ordered_keys`."""
-        least = self.keys << self.shift
+        least = self.keys[bins] << self.shift
         greatest = least | (2**self.shift - 1 if self.binned else 0)
         return _flipped(least).view(np.float64), _flipped(greatest).view(np.float64)
+
+
+def _order(keys: Array) -> Array:
+    """`argsort` in a third of the time: NumPy sorts keys whose low bits hold their positions."""
+    low = 2 ** len(keys).bit_length() - 1
+    order: Array = np.sort(keys & ~low | np.arange(len(keys))) & low
+    nearly = keys.take(order)
+    return order.take(nearly.argsort(kind="stable")) if (nearly[1:] < nearly[:-1]).any() else order
+
+
+def _pooled(keys: Array, values: Any, most: int, shift: int, binned: bool, more: int = 0) -> Tally:
+    """From keys in order, which may repeat, dropping `more` bits at least."""
+    changes = (keys[1:] ^ keys[:-1]).view(np.uint64)
+    if len(changes) >= most:
+        more = max(more, int(np.partition(changes, -most)[-most]).bit_length())
+    new = np.concatenate([[True], changes >= np.uint64(2**more)])
+    starts = np.flatnonzero(new)
+    if 4 * len(starts) < len(keys):
+        values = [np.add.reduceat(series, starts) for series in values]
+    elif len(starts) < len(keys):
+        bins = new.astype(np.intp).cumsum() - 1
+        values = [np.bincount(bins, series) for series in values]
+    binned = binned or _loses_bits(keys, more)
+    return Tally(keys.take(starts) >> more, np.asarray(values, float), most, shift + more, binned)
 
 
 def _loses_bits(keys: Array, shift: int) -> bool:

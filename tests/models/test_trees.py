@@ -1,3 +1,4 @@
+import ctypes
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -77,6 +78,17 @@ def test_threads_change_nothing(monkeypatch):
         monkeypatch.setenv("LEASTWISE_THREADS", threads)
         answers.append(lw.fit(table, y, model=lw.Trees(trees=5)).predict(table))
     assert np.array_equal(*answers)
+
+
+def test_boosters_that_grow_side_by_side_agree_and_print_nothing(monkeypatch, capfd):
+    table, y = problem(200)
+    answers = []
+    for threads in ("1", "3"):
+        monkeypatch.setenv("LEASTWISE_THREADS", threads)
+        answers.append(lw.fit(table, y, model=lw.Trees(leaves=200)).predict(table))
+    assert np.array_equal(*answers)
+    ctypes.CDLL(None).fflush(None)
+    assert capfd.readouterr() == ("", "")
 
 
 def test_weights_and_counts_are_honoured():

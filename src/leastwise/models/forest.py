@@ -13,8 +13,8 @@ from leastwise.engine.compiled import kernel, worth_compiling
 from leastwise.errors import LeastwiseError
 from leastwise.models.scores import chances_of
 
-#: What a kernel saves on one step down a tree, in seconds.
-_SAVED = 8e-9
+#: What a kernel saves on one step down a tree, and on a call, in seconds.
+_SAVED, _SAVED_ON_CALL = 8e-9, 2e-4
 
 
 class Inputs:
@@ -90,7 +90,7 @@ class Forest:
     def predict(self, block: Block) -> Array:
         inputs = self._inputs.of(block)
         scores = np.repeat(self.start[:, None], block.rows, axis=1)
-        compiled = worth_compiling(_SAVED * block.rows * float(self.depths.sum()))
+        compiled = worth_compiling(_SAVED_ON_CALL + _SAVED * block.rows * float(self.depths.sum()))
         (_add_leaves if compiled else _add_leaves_at_once)(scores, inputs, *self._arrays)
         scores[:, np.isnan(inputs).any(axis=1)] = np.nan
         return chances_of(scores.T, self.unseen) if self.design.classes else scores[0]

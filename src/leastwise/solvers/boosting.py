@@ -3,13 +3,14 @@
 import re
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from leastwise.data.table import Array
 from leastwise.engine import progress
-from leastwise.engine.threads import map_in_order, openmp_threads, stop_if_abandoned
+from leastwise.engine.threads import map_in_order, openmp_threads
 from leastwise.solvers.lightgbm import Booster, Sample
 
 MOST_ROUNDS = 2_000
@@ -119,36 +120,31 @@ def boost(
     Given `rounds`, one booster learns from all rows. Otherwise there is one for each split into
     training and held rows, and they stop together, at the least pooled loss on the held rows.
     """
-    settings = _settings(growth, sample)
+    settings = _settings(growth, sample) | ({"num_threads": 1} if len(splits) > 1 else {})
     patience = max(10, round(2 / settings["learning_rate"]))
     weights = [len(h) if sample.weights is None else sample.weights[h].sum() for _, h in splits]
     with ExitStack() as stack:
-        samples = ((sample.take(training), sample.take(held)) for training, held in splits)
-        boosters = [
-            Booster(stack, settings, growth.start, *pair)
-            for pair in (samples if rounds is None else [(sample, None)])
-        ]
-
-        def held_loss() -> float:
-            return float(sum(w * b.held_loss() for w, b in zip(weights, boosters, strict=True)))
-
-        best, least = (0, held_loss()) if rounds is None else (rounds, 0)
-        # Not rounding, nor gains that could never add up to a visible one.
-        floor, kept = 1e-9 * least, [0] * len(boosters)
         advance = stack.enter_context(progress.task("Growing trees", rounds, "rounds"))
-        for done in range(1, (MOST_ROUNDS if rounds is None else rounds) + 1):
-            stop_if_abandoned()
-            for booster in boosters:
-                booster.grow()
-            advance(1)
-            if rounds is not None or (loss := held_loss()) < least * (1 - 3e-4) - floor:
-                best, kept = done, [booster.rounds() for booster in boosters]
-                least = least if rounds is not None else loss
-            elif done - best >= patience:
-                break
-        return [
-            b.text(count) if count else "" for b, count in zip(boosters, kept, strict=True)
-        ], best
+        if rounds is not None:
+            booster = Booster(stack, settings, growth.start, sample, None)
+            for _ in range(rounds):
+                booster.grow(1)
+                advance(1)
+            return [booster.text(booster.rounds())], rounds
+        samples = ((sample.take(training), sample.take(held)) for training, held in splits)
+        boosters = [Booster(stack, settings, growth.start, *pair) for pair in samples]
+        least = float(np.dot(weights, [booster.held_loss() for booster in boosters]))
+        # Not rounding, nor gains that could never add up to a visible one.
+        floor, kept, best, done = 1e-9 * least, np.zeros(len(boosters)), 0, 0
+        # So many rounds are due whatever they gain, so each booster can grow them by itself.
+        while due := min(best + patience, MOST_ROUNDS) - done:
+            grown = np.array([*map_in_order(partial(Booster.grow, rounds=due), boosters)])
+            for losses, counts in grown.transpose(1, 2, 0):
+                done += 1
+                if (loss := float(np.dot(weights, losses))) < least * (1 - 3e-4) - floor:
+                    best, least, kept = done, loss, counts
+            advance(due)
+        return [b.text(int(count)) for b, count in zip(boosters, kept, strict=True)], best
 
 
 def read_trees(text: str, edges: Array, levels: Sequence[int]) -> Grown:

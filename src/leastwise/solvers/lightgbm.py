@@ -5,6 +5,7 @@ than a whole diagnosis. The library itself loads in milliseconds.
 """
 
 import ctypes
+import threading
 from collections.abc import Mapping
 from contextlib import ExitStack
 from ctypes import byref, c_double, c_int, c_int64, c_void_p
@@ -17,6 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from leastwise.data.table import Array
+from leastwise.engine.threads import stop_if_abandoned
 from leastwise.errors import LeastwiseError
 
 _TYPE_CODES = {np.float32: 0, np.float64: 1}
@@ -77,7 +79,8 @@ class Booster:
         rows = self._dataset(training, None)
         judges = None if held is None else self._dataset(held, rows)
         _call("BoosterCreate", rows, self._settings, byref(self._handle))
-        stack.callback(_call, "BoosterFree", self._handle)
+        self._growing, self._judged = threading.Lock(), judges is not None
+        stack.callback(self._free)
         if judges:
             _call("BoosterAddValidData", self._handle, judges)
 
@@ -97,14 +100,31 @@ class Booster:
                 _call("DatasetSetField", handle, name, pointer, len(field), _TYPE_CODES[kind])
         return handle
 
-    def grow(self) -> None:
-        """Add a tree for each score, unless no split is left to make."""
-        _call("BoosterUpdateOneIter", self._handle, byref(c_int()))
+    def grow(self, rounds: int) -> list[tuple[float, int]]:
+        """In each round, add a tree for each score, unless no split is left to make.
+
+        Returns the `held_loss` and the `rounds` after each. It may run on any thread.
+        """
+        found = []
+        # LightGBM keeps a verbosity for each thread, which any call with settings sets.
+        _call("GetSampleCount", 1, b"verbosity=-1", byref(c_int()))
+        with self._growing:
+            for _ in range(rounds):
+                stop_if_abandoned()
+                _call("BoosterUpdateOneIter", self._handle, byref(c_int()))
+                found.append((self.held_loss(), self.rounds()))
+        return found
+
+    def _free(self) -> None:
+        # After Ctrl-C, another thread may still be in the midst of a round.
+        with self._growing:
+            _call("BoosterFree", self._handle)
 
     def held_loss(self) -> float:
-        """The mean loss of the held rows."""
+        """The mean loss of the held rows, or 0 if there are none."""
         loss = c_double()
-        _call("BoosterGetEval", self._handle, 1, byref(c_int()), byref(loss))
+        if self._judged:
+            _call("BoosterGetEval", self._handle, 1, byref(c_int()), byref(loss))
         return loss.value
 
     def rounds(self) -> int:
@@ -116,9 +136,10 @@ class Booster:
     def text(self, rounds: int) -> str:
         """The trees of the first rounds, in LightGBM's text format."""
         size = c_int64(8192 * rounds * len(self._start) + 2**16)
-        while True:
+        while rounds:
             room, buffer = size.value, ctypes.create_string_buffer(size.value)
             arguments = 0, rounds, 0, c_int64(room), byref(size), buffer
             _call("BoosterSaveModelToString", self._handle, *arguments)
             if size.value <= room:
                 return buffer.value.decode()
+        return ""

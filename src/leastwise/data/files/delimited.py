@@ -1,7 +1,6 @@
 """CSV and its kin: settle the dialect from the first rows, then parse the file piece by piece."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,35 +14,18 @@ from pyarrow import csv
 
 from leastwise.data import arrow
 from leastwise.data.arrow import Arrow
-from leastwise.data.cells.numbers import MARKS, number_in, number_shaped, shape_of
-from leastwise.data.cells.survey import MISSING, Typed
+from leastwise.data.cells.numbers import MARKS
+from leastwise.data.cells.survey import Typed
+from leastwise.data.files import fields
 from leastwise.data.files import text as pieces
 from leastwise.data.files.chunks import Cells, Findings
-from leastwise.data.files.layout import Layout, find_layout, footer, sample
+from leastwise.data.files.dialect import Dialect, dialect_of, separator_of
+from leastwise.data.files.layout import find_layout, footer, sample
 from leastwise.data.files.records import Row, last_record_end, records, well_quoted
 from leastwise.data.files.text import LINE_END, TAIL_BYTES, Piece, Text, last_line_end
 from leastwise.data.options import Options
 from leastwise.data.table import Array
 from leastwise.errors import LeastwiseError, counted
-
-# In order of preference: commas may be decimal marks, but the others are seldom anything else.
-_SEPARATORS = "\t;|,"
-_PLAIN = {
-    mark: re.compile(rf"-?([0-9]{{1,16}}|[0-9]*[{mark}][0-9]+)([eE][-+]?[0-9]+)?") for mark in MARKS
-}
-
-
-@dataclass(frozen=True)
-class Dialect:
-    """How to parse any piece of a file. `plain` columns are expected to hold bare numbers."""
-
-    separator: str
-    names: Sequence[str]
-    named: int  # how many fields the header has; more are allowed only if they are empty
-    fields: int  # how many a row usually has
-    mark: str
-    plain: Collection[str]
-    missing: Sequence[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,19 +41,34 @@ class DelimitedChunk:
         """Parse by the fastest means that the piece allows."""
         data, dialect = self.piece.data(), self.dialect
         plain = {name for name in dialect.plain if name not in as_text}
-        quoted = b'"' in data
-        columns = None
-        regular = not quoted or (
-            well_quoted(data, dialect.separator, len(data)) and data.count(b'"') % 2 == 0
-        )
-        if regular and dialect.separator != " ":
-            columns = plain and self._by_arrow(data, plain, quoted)
-            columns = columns or self._by_arrow(data, (), quoted)
+        columns = self._by_kernel(data, plain) if plain and dialect.compiled else None
+        if not columns and dialect.separator != " ":
+            quoted = b'"' in data
+            if not quoted or well_quoted(data, dialect.separator, len(data)):
+                columns = self._by_arrow(data, plain, quoted) if plain else None
+                columns = columns or self._by_arrow(data, (), quoted)
         columns = columns or self._by_python(data)
         rows = len(columns[dialect.names[0]])
         for name in plain:
             columns[name] = _as_numbers(columns[name], dialect)
         return Cells(rows, columns, partial(self._locate, rows))
+
+    def _by_kernel(self, data: bytes, plain: Collection[str]) -> dict[str, Arrow] | None:
+        dialect = self.dialect
+        names = dialect.names[: dialect.fields]
+        is_plain = np.array([name in plain for name in names])
+        found = fields.split(data, self.piece.lines, dialect.separator, dialect.mark, is_plain)
+        if found is None:
+            return None
+        if len(found.unread):
+            numbers = _cast(found.text_at(found.values.take(found.unread)), dialect.missing)
+            if numbers is None:
+                return None
+            found.values.put(found.unread, arrow.to_numpy(numbers))
+        return {
+            name: arrow.from_numpy(values) if name in plain else found.text_at(values)
+            for name, values in zip(names, found.values[:, : found.rows], strict=True)
+        }
 
     def _by_arrow(
         self, data: bytes, plain: Collection[str], quoted: bool
@@ -146,19 +143,22 @@ def _blank(column: Arrow) -> Array:
     return np.logical_not(arrow.to_numpy(pc.binary_length(pc.ascii_trim_whitespace(column))))
 
 
+def _cast(cells: Arrow, missing: Sequence[str]) -> Arrow | None:
+    absent = arrow.to_numpy(pc.is_in(cells, arrow.from_strings(missing)))
+    with suppress(pa.ArrowInvalid):
+        return cells.take(arrow.from_numpy(np.arange(len(cells)), absent)).cast(pa.float64())
+    return None
+
+
 def _as_numbers(column: Arrow, dialect: Dialect) -> Arrow | Typed:
     """A column of bare numbers as `Typed`. Any other is left for a survey."""
+    numbers = column
     if not pa.types.is_floating(column.type):
         # A failed cast is slow, but a survey is slower.
-        if dialect.mark != ".":
-            return column
-        try:
-            absent = arrow.to_numpy(pc.is_in(column, arrow.from_strings(dialect.missing)))
-            present = column.take(arrow.from_numpy(np.arange(len(column)), absent))
-            column = present.cast(pa.float64())
-        except pa.ArrowInvalid:
-            return column
-    values = arrow.to_numpy(column)
+        numbers = _cast(column, dialect.missing) if dialect.mark == "." else None
+    if numbers is None:
+        return column
+    values = arrow.to_numpy(numbers)
     with np.errstate(invalid="ignore"):
         fractional = any((abs(some - np.trunc(some)) > 0).any() for some in (values[:64], values))
     return Typed(values, (dialect.mark,) if fractional else MARKS)
@@ -175,71 +175,12 @@ def _ragged(name: str, row: Row, named: int, separator: str) -> LeastwiseError:
     )
 
 
-def _separator(head: str) -> str:
-    """The separator that gives the most lines the same number of fields."""
-    lines = re.split(r"[\r\n]+", re.sub(r'(?<![^\s,;|])"[^"]*(?:""[^"]*)*"', "q", head[: 2**18]))
-    lines = [line for line in lines if line.strip() and not line.startswith("# ")][:120]
-
-    def agreement(separator: str) -> int:
-        counts = Counter(line.rstrip(separator).count(separator) for line in lines)
-        return max((lines for count, lines in counts.items() if count), default=0)
-
-    def presence(separator: str) -> tuple[int, int]:
-        return sum(separator in line for line in lines), agreement(separator)
-
-    best = max(_SEPARATORS, key=presence)
-    fields = [line.split() for line in lines[len(lines) // 2 :]]
-    spaced = len({len(row) for row in fields}) == 1 and len(fields[0]) > 1
-    if 2 * presence(best)[0] < len(lines) and spaced:
-        whole = any(number_in(" ".join(row)[:60]) is not None for row in fields)
-        if not whole and all(any(_PLAIN["."].fullmatch(cell) for cell in row) for row in fields):
-            return " " if len(lines[0].split()) > 1 else best
-    split = [line for line in lines if best in line]
-    if (
-        best == ","
-        and lines[:1] != split[:1]
-        and all(number_in(line[:60]) is not None for line in split)
-    ):
-        return ";"  # one column, with decimal commas
-    return best if split else ","
-
-
 def _head_rows(head: str, separator: str, text: Text) -> Iterator[Row]:
     rows = records(head, separator, text.name, text.line)
     yield from islice(rows, 1)
     # The head may end inside quotes. A real fault is met again when its piece is parsed.
     with suppress(LeastwiseError):
         yield from rows
-
-
-def _mark(body: Sequence[Row], separator: str, options: Options) -> str | None:
-    """The decimal mark that the first rows show, or that the separator implies."""
-    if options.decimal:
-        return options.decimal
-    shapes = {shape_of(cell.strip()[:60]) for row in body for cell in row.cells}
-    numbers = filter(None, map(number_shaped, shapes))
-    shown = {mark for number in numbers if len(number.plain) == 1 for mark in number.plain}
-    if (
-        not shown
-        and separator != ";"
-        and not any("," in shape for shape in shapes if number_shaped(shape))
-    ):
-        return "."
-    return shown.pop() if len(shown) == 1 else None
-
-
-def _dialect(layout: Layout, names: Sequence[str], separator: str, options: Options) -> Dialect:
-    widths = Counter(len(row.cells) for row in layout.body)
-    needed = max((j + 1 for j, name in enumerate(layout.names) if name), default=1)
-    fields = max([needed, *(width for width, _ in widths.most_common(1))])
-    mark, missing = _mark(layout.body, separator, options), (*MISSING, *options.na)
-    body = [row.cells for row in layout.body if len(row.cells) == fields]
-    plain = {
-        name
-        for name, cells in zip(names, zip(*body, strict=True), strict=False)
-        if mark and all(c in missing or _PLAIN[mark].fullmatch(c.strip()) for c in cells)
-    }
-    return Dialect(separator, names, len(names), fields, mark or ".", plain, missing)
 
 
 def open_delimited(
@@ -251,7 +192,7 @@ def open_delimited(
     if declared:
         head = head[declared.end() :]
         text.skip_to(2)
-    separator = options.separator or (declared[1] if declared else _separator(head))
+    separator = options.separator or (declared[1] if declared else separator_of(head))
     layout = find_layout(
         sample(_head_rows(head, separator, text), options.header), options, text.name
     )
@@ -263,7 +204,7 @@ def open_delimited(
             and title.cells[0][:1] != "#"
         ):
             raise _ragged(text.name, layout.body[0], len(title.cells), separator)
-    dialect = _dialect(layout, findings.named(layout.names), separator, options)
+    dialect = dialect_of(layout, findings.named(layout.names), separator, options, text.size)
     findings.semicolons |= separator == ";"
     text.notes += layout.notes
     text.skip_to(layout.start)

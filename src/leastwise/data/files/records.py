@@ -52,9 +52,11 @@ def records(text: str, separator: str, name: str, line: int = 1) -> Iterator[Row
 
 
 def well_quoted(data: bytes, separator: str, end: int) -> bool:
-    """Whether every quote before `end` opens a field, closes one or is doubled."""
+    """Whether every quote before `end` opens a field, closes one or is doubled, and all close."""
     text = np.frombuffer(data, np.uint8)
     quotes = np.flatnonzero(text[:end] == 34)
+    if len(quotes) % 2:
+        return False
     before, after = quotes[::2] - 1, quotes[1::2] + 1
     edge = np.zeros(256, bool)
     edge[list(f'{separator}\r\n"'.encode())] = True
@@ -66,9 +68,7 @@ def well_quoted(data: bytes, separator: str, end: int) -> bool:
 def last_record_end(separator: str, data: bytes, limit: int) -> int:
     """The last line end before `limit` that is outside quotes, or 0."""
     end = last_line_end(data, limit)
-    if data.find(b'"', 0, end) < 0:
-        return end
-    if well_quoted(data, separator, end) and data.count(b'"', 0, end) % 2 == 0:
+    if data.find(b'"', 0, end) < 0 or well_quoted(data, separator, end):
         return end
     gap = re.escape(separator)
     field = rf'(?: *+"(?:[^"]++|"")*+"|(?! *+"))[^{gap}\r\n]*+'

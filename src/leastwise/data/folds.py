@@ -63,7 +63,9 @@ class _Remembered:
         self.known: dict[tuple[int, ...], Array] = {}
 
     def __call__(self, batch: Batch) -> Array:
-        part = tuple(batch.earlier)
+        if not batch.earlier:  # some rows of a part
+            return self.function(batch)
+        part = batch.block.start, batch.rows, *batch.earlier
         if part not in self.known:
             self.known[part] = self.function(batch)
         return self.known[part]
@@ -170,9 +172,9 @@ def grouped(
     # The largest groups each go where they fit best. The many small ones can simply be dealt.
     large, small = np.split(order[np.argsort(-sizes[order], kind="stable")], [max(2000, count)])
     shares = groups.counts / np.maximum(groups.counts.sum(axis=0), 1)
-    loads = np.zeros((count, shares.shape[1]))
+    loads, pulls = np.zeros((count, shares.shape[1])), shares + 1e-12
     for group in large:
-        folds[group] = fold = int(np.argmin(loads @ shares[group] + 1e-12 * loads.sum(axis=1)))
+        folds[group] = fold = loads.dot(pulls[group]).argmin()
         loads[fold] += shares[group]
     small = small[np.argsort(groups.counts[small].argmax(axis=1), kind="stable")]
     folds[small] = np.arange(len(small)) % count
@@ -205,7 +207,7 @@ def times(data: Dataset, key: PerRow) -> Array:
 def forward(data: Dataset, key: PerRow, count: int, seed: int) -> Folds:
     """Cut time into `count` + 1 spans. Each but the first is predicted from those before it."""
     ordered = times(data, key)
-    distinct = np.unique(ordered)
+    distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])]
     refuse_too_few(count, len(distinct) - 1, "time after the first", "times after the first")
     steps = np.arange(1, count + 1)
     at = np.searchsorted(distinct, ordered[steps * len(ordered) // (count + 1)])
@@ -249,7 +251,7 @@ def from_splitter(data: Dataset, split: Callable[..., Any], seed: int) -> list[F
     except ValueError as error:
         raise LeastwiseError(f"The splitter could not split these rows: {error}") from error
     for train, validate in splits:
-        if len(np.intersect1d(train, validate)) or not len(train):
+        if np.isin(validate, train, kind="table").any() or not len(train):
             raise LeastwiseError("Each split must train on some rows, and validate on others.")
         if seen[validate].any():
             rounds.append([])

@@ -71,7 +71,9 @@ def _guess(problem: Problem, form: Form) -> Dataset | None:
         guess = prepare(glance, form)
     except LeastwiseError:
         return None
-    return None if guess.design.learnt else guess
+    # Where some level came only once or twice, others have likely not come at all.
+    rare = any(min(levels.counts) < 3 for levels in guess.design.levels.values())
+    return None if guess.design.learnt or rare else guess
 
 
 class _Glance:

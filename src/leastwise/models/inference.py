@@ -97,7 +97,9 @@ def together(data: Dataset, solution: Solution, each: Sequence[dict[str, Any]]) 
     own = [f"{y}: {note}" for y, one in said for note in one["notes"] if note not in shared]
     return {
         "coefficients": tuple(
-            replace(c, term=f"{y}: {c.term}") for y, one in said for c in one["coefficients"]
+            Coefficient(f"{y}: {term}", *figures)
+            for y, one in said
+            for term, *figures in (vars(c).values() for c in one["coefficients"])
         ),
         "statistics": {
             "residual_sd": math.sqrt(sum(variances) / len(each)),

@@ -15,8 +15,7 @@ def inverse_root(products: Array) -> Array:
 
     A column that cannot be resolved in float64 has a zero row and column.
     """
-    scale = _unit_scale(products)
-    return _inverse_root(products * scale * scale[:, None]) * scale[:, None]
+    return _inverse_root(products, _FLOOR * products.diagonal())
 
 
 def _unit_scale(products: Array) -> Array:
@@ -25,21 +24,29 @@ def _unit_scale(products: Array) -> Array:
     return scale
 
 
-def _inverse_root(products: Array) -> Array:
+def _inverse_root(products: Array, floors: Array) -> Array:
     size = len(products)
     if size <= 64:
         try:
             root = np.linalg.cholesky(products).T
-            if min(root.diagonal().tolist(), default=1) ** 2 > _FLOOR:
+            if all((root.diagonal() ** 2 > floors).tolist()):
                 return np.linalg.inv(root)
         except np.linalg.LinAlgError:
             pass
+    elif size > 400:
+        # NumPy has no triangular inverse. At this size, SciPy's earns back its import.
+        from scipy.linalg.lapack import dpotrf, dtrtri
+
+        lower, failed = dpotrf(products.T, lower=True)
+        if not failed and (lower.diagonal() ** 2 > floors).all():
+            return np.asarray(dtrtri(lower, lower=True, overwrite_c=True)[0].T)
     inverse = np.zeros((size, size))
     if size > 1:
         half = size // 2
-        first = inverse[:half, :half] = _inverse_root(products[:half, :half])
+        first = inverse[:half, :half] = _inverse_root(products[:half, :half], floors[:half])
         corner = first.T @ products[:half, half:]
-        second = inverse[half:, half:] = _inverse_root(products[half:, half:] - corner.T @ corner)
+        rest = products[half:, half:] - corner.T @ corner
+        second = inverse[half:, half:] = _inverse_root(rest, floors[half:])
         inverse[:half, half:] = -(first @ corner) @ second
     return inverse
 

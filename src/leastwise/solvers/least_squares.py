@@ -60,8 +60,7 @@ def solve(data: Dataset, products: Products) -> Solution:
     doubts = _tolerance(data, products) ** 2
 
     first = 0 if design.intercept else 1
-    root = np.zeros((size, size))
-    root[first:, first:] = inverse_root(matrix[first:size, first:size])
+    root = _root(matrix[:size, :size], first)
     squared, kept = root * root, root.diagonal() != 0
     amplification = _amplification(squared, squares[:size])
     resolved = np.count_nonzero(kept & (doubts[:size] @ squared < 1)) == size - first
@@ -83,6 +82,12 @@ def solve(data: Dataset, products: Products) -> Solution:
     if _exceeds(cancelling, limit, residual_squares):
         return _refined(data, products, root, doubts) or solve_precisely(data, products)
     return solution
+
+
+def _root(matrix: Array, first: int) -> Array:
+    """The inverse root of the columns from the `first`, with zeros for any before it."""
+    root = inverse_root(matrix[first:, first:])
+    return np.pad(root, (first, 0)) if first else root
 
 
 def _solution(
@@ -118,10 +123,7 @@ def _refined(data: Dataset, products: Products, root: Array, doubts: Array) -> S
     )
     matrix[:, replaced], matrix[replaced] = mixed, mixed.T
     # What float64 could not resolve must prove redundant, and all else well conditioned by now.
-    inner = np.zeros((size, size))
-    inner[first:, first:] = inverse_root(
-        (matrix[:size, :size] * np.outer(~unresolved, ~unresolved))[first:, first:]
-    )
+    inner = _root(matrix[:size, :size] * np.outer(~unresolved, ~unresolved), first)
     rotated = inner.T @ matrix[:size, replaced]
     left = matrix.diagonal()[replaced] - (rotated * rotated).sum(axis=0)
     real = left > doubts @ remainders**2
@@ -192,14 +194,16 @@ def _tolerance(data: Dataset, products: Products, redundant: Collection[Expressi
     """
     design, matrix, columns = data.design, products.matrix, data.problem.table.columns
     rounding: Any = FLOAT64_ROUNDING
-    if max([columns[name].rounding for name in data.scope.numbers], default=0) > FLOAT64_ROUNDING:
+    if max([columns[name].rounding for name in data.scope.numbers], default=0) > rounding:
         rounding = np.full(len(matrix), FLOAT64_ROUNDING)
 
         def coarsest(sources: Iterable[Expression]) -> float:
             names = (name for source in sources for name in columns_in(source))
             return max((columns[name].rounding for name in names), default=FLOAT64_ROUNDING)
 
-        for term, span, _ in design.placed:
+        if design.plain:
+            rounding[1 : 1 + design.width] = [columns[name].rounding for name in design.plain]
+        for term, span, _ in () if design.plain else design.placed:
             numbers = [factor for factor in term if factor.kind == "number"]
             if sum(f.size for f in numbers) == 1 or any(f.of in redundant for f in numbers):
                 rounding[1:][span] = coarsest(factor.of for factor in numbers)

@@ -17,7 +17,8 @@ def most_folds(data: Dataset) -> int:
     """How many folds the rows, their groups or their times allow."""
     roles = data.problem.roles
     if "time" in roles:
-        return len(np.unique(splits.times(data, splits.time_key(data, roles["time"])))) - 1
+        ordered = splits.times(data, splits.time_key(data, roles["time"]))
+        return int(np.count_nonzero(ordered[1:] != ordered[:-1]))
     if "group" in roles:
         name = roles["group"]
         return len(Groups.of(data, lambda batch: keys(batch.block, name)).keys)

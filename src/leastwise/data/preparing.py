@@ -59,7 +59,7 @@ def prepare_with(
     borne_out = (
         guess and guess.design.names == data.design.names and guess.left_out == data.left_out
     )
-    if borne_out and ahead is not None:
+    if borne_out and ahead is not None and guess and guess.design.classes == data.design.classes:
         return data, ahead
     return data, data.summarise(plan(data))
 
@@ -94,7 +94,7 @@ def _survey(
     also: Callable[[Batch], Any] | None = None,
 ) -> tuple[Survey, Any]:
     design = guess and guess.design
-    early = guess and guess.design.plain and not scope.classes
+    early = guess and guess.design.plain
     gappy = guess.survey.parts[0].gappy if guess else ()
 
     def look(part: Part) -> tuple[Survey, Any]:

@@ -46,24 +46,28 @@ def _replace(z: Array, taken: int, factors: Array, changed: Array) -> None:
     """Add to each changed column its combination of those before it."""
     for row in range(0, taken, 8 * LANES):
         for column in range(len(factors) - 1, 0, -1):
-            if not changed[column]:
-                continue
-            home = column * PITCH + row
-            first, second = _four(z, home, LANES), _four(z, home + 4 * LANES, LANES)
-            for other in range(column):
-                factor, at = spread(factors[column, other]), other * PITCH + row
-                first = _plus(first, factor, _four(z, at, LANES))
-                second = _plus(second, factor, _four(z, at + 4 * LANES, LANES))
-            for step in range(4):
-                store(z, home + step * LANES, first[step])
-                store(z, home + (4 + step) * LANES, second[step])
+            if changed[column]:
+                combine(z, row, factors[column, :column], column)
+
+
+def combine(z: Array, row: int, factors: Array, column: int) -> None:
+    """Add a combination of the first columns to a later one, in eight vectors from a row."""
+    home = column * PITCH + row
+    first, second = _four(z, home, LANES), _four(z, home + 4 * LANES, LANES)
+    for other in range(len(factors)):
+        factor, at = spread(factors[other]), other * PITCH + row
+        first = _plus(first, factor, _four(z, at, LANES))
+        second = _plus(second, factor, _four(z, at + 4 * LANES, LANES))
+    for step in range(4):
+        store(z, home + step * LANES, first[step])
+        store(z, home + (4 + step) * LANES, second[step])
 
 
 def _three(sums: Any, factor: Any, three: Any) -> Any:
     return sums[0] + factor * three[0], sums[1] + factor * three[1], sums[2] + factor * three[2]
 
 
-def _block(z: Array, rows: int, top: int, left: int, sums: Array) -> None:
+def block(z: Array, rows: int, top: int, left: int, sums: Array) -> None:
     """The products of 4 columns with 3. Their sums and the values in hand fill 16 registers."""
     zero = spread(0.0)
     a = b = c = d = (zero, zero, zero)
@@ -77,7 +81,7 @@ def _block(z: Array, rows: int, top: int, left: int, sums: Array) -> None:
         add_totals(sums, (left + step) * len(sums) + top, (a[step], b[step], c[step], d[step]))
 
 
-def _multiply(rows: Rows, taken: int, changed: Array, sums: Array) -> None:
+def multiply(rows: Rows, taken: int, changed: Array, sums: Array) -> None:
     """Add a tile's products. Meanwhile memory fetches a later tile, a few lines at a time."""
     size, z = len(sums) - 3, rows.z
     share = 1 + TILE * size // 8 // (1 + size * size // 24)
@@ -88,7 +92,7 @@ def _multiply(rows: Rows, taken: int, changed: Array, sums: Array) -> None:
             # Each panel ends with a whole block, so that no product is added twice.
             for left in range(max(top - (top % 3) * (end < size), panel), end, 3):
                 if wanted or changed[left] or changed[left + 1] or changed[left + 2]:
-                    _block(z, taken, top, left, sums)
+                    block(z, taken, top, left, sums)
                 fetch(rows, share)
 
 
@@ -99,7 +103,7 @@ def _sweep(rows: Rows, factors: Array, changed: Array, sums: Array, totals: Arra
         if taken == 0:
             break
         _replace(rows.z, taken, factors, changed)
-        _multiply(rows, taken, changed, sums[cell])
+        multiply(rows, taken, changed, sums[cell])
     for cell in range(len(totals)):
         for top in range(totals.shape[1]):
             for left in range(top, totals.shape[1]):

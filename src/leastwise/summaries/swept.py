@@ -30,16 +30,16 @@ def products(
 
     design, weights = batch.design, batch.weights
     roots, totals = None if weights is None else np.sqrt(weights), None
-    for span, pieces, positions in _pieces(batch, len(shift) > design.width):
+    for span, pieces, positions in pieces_of(batch, len(shift) > design.width):
         pieces = gathering.readable(pieces)
         own = _part(roots, span), _part(cells, span)
         rows = gathering.rows_of(pieces, shift, positions, *own, count)
         found = narrow.products(rows, remainders)
         totals = found if totals is None else totals + found
     assert totals is not None
-    if design.plain and span == slice(None) and cells is None:
+    if design.plain and span == slice(None) and (cells is None or cells.min() >= 0):
         ends = rows.extremes()
-        ends[:, np.isnan(totals[0].diagonal()[1:])] = np.nan
+        ends[:, np.isnan(totals.diagonal(axis1=1, axis2=2).sum(axis=0)[1:])] = np.nan
         batch.block.extremes[tuple(design.plain)] = ends[:, : design.width]
         if len(shift) > design.width:
             batch.block.extremes[tuple(design.target_columns)] = ends[:, design.width :]
@@ -50,7 +50,7 @@ def _part(values: Array | None, span: slice) -> Array | None:
     return None if values is None else values[span]
 
 
-def _pieces(batch: Batch, targets: bool) -> Iterator[tuple[slice, list[Array], Array | None]]:
+def pieces_of(batch: Batch, targets: bool) -> Iterator[tuple[slice, list[Array], Array | None]]:
     """Spans of the batch, each with its columns and, unless it has all their rows, its positions.
 
     Plain columns are left where they lie. Others are encoded, a span at a time.

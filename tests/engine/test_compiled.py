@@ -63,4 +63,4 @@ def test_the_cache_is_used_until_a_helper_or_constant_in_another_file_changes(tm
 
 def test_compiling_waits_until_it_has_paid_for_itself(monkeypatch):
     monkeypatch.setattr(compiled, "_forgone_seconds", 0.0)
-    assert [worth_compiling(0.2) for _ in range(4)] == [False, False, True, True]
+    assert [worth_compiling(0.15) for _ in range(4)] == [False, False, True, True]

@@ -3,6 +3,7 @@
 import threading
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import update_wrapper
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -88,9 +89,28 @@ def _compile(root: Kernel[Any, Any]) -> Any:
     options = {"nogil": True, "fastmath": set(root.fastmath) or False, "error_model": "numpy"}
     options |= {} if root.allocates else {"_nrt": False}
     try:
-        return numba.njit(named, cache=True, **options)
+        dispatcher = numba.njit(named, cache=True, **options)
     except RuntimeError:  # no folder is writable
         return numba.njit(named, **options)
+    with suppress(AttributeError, ImportError):  # a later Numba may be arranged otherwise
+        _load_lightly(dispatcher._cache)
+    return dispatcher
+
+
+def _load_lightly(cache: Any) -> None:
+    """Before it reads its cache, Numba imports all that compiling needs: half its time to load."""
+    from numba.core.runtime import rtsys
+
+    read, usual, prepare = cache._load_overload, cache.load_overload, rtsys.initialize
+
+    def load(signature: Any, context: Any) -> Any:
+        prepare(context)
+        try:
+            return read(signature, context)
+        except OSError:  # which Numba knows how to judge
+            return usual(signature, context)
+
+    cache.load_overload = load
 
 
 def _text(helper: Any) -> FunctionType:
@@ -135,14 +155,14 @@ def _names(code: CodeType) -> Iterator[str]:
             yield from _names(constant)
 
 
-_LOAD_SECONDS = 0.5
+_LOAD_SECONDS = 0.35
 _forgone_seconds = 0.0
 
 
 def worth_compiling(seconds_saved: float) -> bool:
     """Whether to use a kernel for a job that NumPy could do, `seconds_saved` more slowly.
 
-    Loading Numba costs about half a second, which one small command never earns back. So NumPy
+    Loading Numba costs a third of a second, which one small command never earns back. So NumPy
     does the work until the time forgone in this process adds up to that cost.
     """
     global _forgone_seconds

@@ -133,38 +133,41 @@ def keys(block: Block, name: str) -> Array:
 
 @dataclass(frozen=True)
 class Groups:
-    """The distinct keys, in order, and how many rows of each class each has."""
+    """The distinct keys, in order, how many rows of each class each has, and each row's place."""
 
     keys: Array
     counts: Array
+    code_of: PerRow
 
     @staticmethod
     def of(data: Dataset, key: PerRow) -> "Groups":
         classes = max(1, len(data.design.classes))
 
-        def summary_of(batch: Batch) -> list[Groups]:
+        def summary_of(batch: Batch) -> tuple[list[Array], list[Array]]:
             distinct, codes = np.unique(key(batch), return_inverse=True)
             pairs = codes * classes + batch.target if batch.design.classes else codes
             counts = np.bincount(pairs, minlength=len(distinct) * classes)
-            return [Groups(distinct, counts.reshape(-1, classes))]
+            return [distinct], [counts.reshape(-1, classes)]
 
-        pieces = data.summarise(summary_of, "Reading")
-        distinct, codes = np.unique(np.concatenate([x.keys for x in pieces]), return_inverse=True)
+        found, sizes = map(np.concatenate, data.summarise(summary_of, "Reading"))
+        distinct, codes = np.unique(found, return_inverse=True)
         counts = np.zeros((len(distinct), classes), int)
-        np.add.at(counts, codes, np.concatenate([piece.counts for piece in pieces]))
-        return Groups(distinct, counts)
+        np.add.at(counts, codes, sizes)
+        return Groups(distinct, counts, remembered(data)(lambda b: distinct.searchsorted(key(b))))
 
-    def lookup(self, key: PerRow, values: Array) -> PerRow:
+    @staticmethod
+    def by(data: Dataset, name: str) -> "Groups":
+        """The rows that share a value of a column."""
+        return Groups.of(data, lambda batch: keys(batch.block, name))
+
+    def lookup(self, values: Array) -> PerRow:
         """The function that gives each row its group's value."""
-        distinct = self.keys
-        return lambda batch: values[np.searchsorted(distinct, key(batch))]
+        code_of = self.code_of
+        return lambda batch: values[code_of(batch)]
 
 
-def grouped(
-    data: Dataset, key: PerRow, what: str, count: int | None, seed: int, stream: int = 0
-) -> Folds:
+def grouped(groups: Groups, what: str, count: int | None, seed: int, stream: int = 0) -> Folds:
     """Folds as even as whole groups allow. Without a count, each group is a fold."""
-    groups = Groups.of(data, key)
     count = count or len(groups.keys)
     refuse_too_few(max(count, 2), len(groups.keys), "group")
     order = np.random.default_rng([seed, stream]).permutation(len(groups.keys))
@@ -182,7 +185,7 @@ def grouped(
     for fold in range(count):
         members = order[folds[order] == fold]
         depths[members] = (np.cumsum(sizes[members]) - sizes[members]) / sizes[members].sum()
-    cell_of, depth = groups.lookup(key, folds), groups.lookup(key, depths)
+    cell_of, depth = groups.lookup(folds), groups.lookup(depths)
     return Folds(f"{count} folds that keep {what} together", cell_of, depth, _others(count))
 
 
@@ -218,20 +221,20 @@ def forward(data: Dataset, key: PerRow, count: int, seed: int) -> Folds:
     trains = np.tri(count, count + 1, -1, dtype=bool)
     trains[:, -1] = True
 
+    @remembered(data)
     def cell_of(batch: Batch) -> Array:
-        cells: Array = (np.searchsorted(cuts, key(batch), side="right") - 1) % (count + 1)
+        cells: Array = np.roll(np.arange(count + 1), 1)[cuts.searchsorted(key(batch), "right")]
         return cells
 
     return Folds(f"{count} folds forward in time", cell_of, Places(data, seed).depth, trains)
 
 
-def numbered(data: Dataset, key: PerRow, seed: int) -> Folds:
-    """The user's own folds: one for each distinct value."""
-    groups = Groups.of(data, key)
+def numbered(data: Dataset, name: str, seed: int) -> Folds:
+    """The user's own folds: one for each distinct value of a column."""
+    groups = Groups.by(data, name)
     count = len(groups.keys)
     refuse_too_few(count, data.rows, "row")
-    cell_of = groups.lookup(key, np.arange(count))
-    return Folds(f"your {count} folds", cell_of, Places(data, seed).depth, _others(count))
+    return Folds(f"your {count} folds", groups.code_of, Places(data, seed).depth, _others(count))
 
 
 def from_splitter(data: Dataset, split: Callable[..., Any], seed: int) -> list[Folds]:

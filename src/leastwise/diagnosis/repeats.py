@@ -51,7 +51,7 @@ def folds_for_repeats(data: Dataset, plan: Plan) -> Plan | None:
         units = Units(lambda batch: (key(batch) % _BUCKETS).astype(np.intp), _BUCKETS)
     else:
         groups = Groups.of(data, key)
-        units = Units(groups.lookup(key, np.arange(len(groups.keys))), len(groups.keys))
+        units = Units.among(groups)
     rounds = (_folds(data, count, stream) for stream in range(len(plan.rounds)))
     return replace(plan, rounds=tuple(rounds), units=units)
 
@@ -71,7 +71,7 @@ def _folds(data: Dataset, count: int, stream: int) -> Folds:
     key, seed = _row_key(_names(data)), data.problem.seed
     if data.rows > _MOST_ROWS:
         return _scattered(key, count, seed, stream)
-    return replace(grouped(data, key, _WHAT, count, seed, stream), at_random="copies")
+    return replace(grouped(Groups.of(data, key), _WHAT, count, seed, stream), at_random="copies")
 
 
 def _scattered(key: PerRow, count: int, seed: int, stream: int) -> Folds:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from leastwise.data.dataset import Batch, Dataset, Form
+from leastwise.data.folds import remembered
 from leastwise.data.preparing import prepare_with
 from leastwise.data.problem import Problem
 from leastwise.data.selection import positions
@@ -102,17 +103,17 @@ class Linear(Model):
         each = solve_subsets(data, subsets)
         return [Affine.of(design, data.shift, found, error) for found, error, design in each]
 
-    def leave_one_out(self, data: Dataset) -> PerRow | None:
+    def leave_one_out(self, data: Dataset) -> tuple[Predictor, PerRow] | None:
         """Without its own row, a residual e becomes e / (1 - leverage)."""
         if data.design.learnt:
             return None
         solution = _solved(data)
         whole, shift, root = _affine(data, solution), data.shift, solution.root
 
+        leverage_of = remembered(data)(lambda batch: leverages(batch, shift, root))
+
         def decisive(batch: Batch) -> list[int]:
-            found: list[int] = positions(batch.block)[
-                leverages(batch, shift, root) > 1 - 1e-6
-            ].tolist()
+            found: list[int] = positions(batch.block)[leverage_of(batch) > 1 - 1e-6].tolist()
             return found
 
         # The formula fails for a row that alone decides a coefficient: those few are refitted.
@@ -127,13 +128,13 @@ class Linear(Model):
 
         def predict(batch: Batch) -> Array:
             residuals, cells = batch.target - whole.predict(batch.block), cell_of(batch)
-            rest = np.maximum(1 - leverages(batch, shift, root), 1e-6)
+            rest = np.maximum(1 - leverage_of(batch), 1e-6)
             predicted: Array = batch.target - (residuals.T / rest).T
             for row in np.flatnonzero(cells < len(alone)):
                 predicted[row] = refits[cells[row]].predict(batch.take(np.array([row])).block)[0]
             return predicted
 
-        return predict
+        return whole, predict
 
 
 def _solved(data: Dataset) -> Solution:

@@ -56,7 +56,7 @@ class Baseline(Learner):
     def train_each(self, data: Dataset, subsets: Subsets) -> list[Constant]:
         return [Constant(data.design, np.asarray(mean)) for mean in _totals(data, subsets)[1]]
 
-    def leave_one_out(self, data: Dataset) -> PerRow:
+    def leave_one_out(self, data: Dataset) -> tuple[Constant, PerRow]:
         (total,), (mean,) = _totals(data, everything())
 
         def predict(batch: Batch) -> Array:
@@ -64,4 +64,4 @@ class Baseline(Learner):
             others: Array = mean - ((outcomes(batch) - mean).T * (own / (total - own))).T
             return np.clip(others, 0, 1) if batch.design.classes else others
 
-        return predict
+        return Constant(data.design, np.asarray(mean)), predict

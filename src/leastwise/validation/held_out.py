@@ -80,7 +80,8 @@ def hold_out(model: Learner, data: Dataset, plan: Plan, whole: Predictor | None 
     if not plan.rounds and (is_baseline or not is_transformed(data.design)):
         shortcut = model.leave_one_out(data)
     if shortcut:
-        return HeldOut(whole or model.train(data), [lambda b: Predicted(shortcut(b)[None], None)])
+        own, predict = shortcut
+        return HeldOut(whole or own, [lambda batch: Predicted(predict(batch)[None], None)])
     rounds = []
     for folds in plan.explicit(data):
         everything = np.ones((int(whole is None), folds.trains.shape[1]), bool)

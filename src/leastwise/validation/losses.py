@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from leastwise.data.dataset import Batch
 from leastwise.data.design import Design
+from leastwise.data.folds import Groups
 from leastwise.data.subsets import PerRow
 from leastwise.data.table import Array
 from leastwise.losses import absolute, squared
@@ -39,6 +40,10 @@ class Units(NamedTuple):
     of: PerRow
     size: int
 
+    @staticmethod
+    def among(groups: Groups) -> "Units":
+        return Units(groups.code_of, len(groups.keys))
+
 
 @dataclass(frozen=True)
 class _UnitSums:
@@ -53,11 +58,13 @@ Tally = Moments | _UnitSums
 
 def tally(batch: Batch, series: Array, units: Units | None, held: Array | None = None) -> Tally:
     """A mergeable summary of some series by rows, over the rows `held`, or else all."""
-    weights, rows = batch.weights, slice(None) if held is None else held
-    series, weights = series[:, rows], None if weights is None else weights[rows]
+    weights, codes = batch.weights, cast(Array, units and units.of(batch))
+    if held is not None and not held.all():
+        series = series.compress(held, axis=1)
+        weights, codes = None if weights is None else weights[held], codes[held] if units else codes
     if units is None:
         return Moments.of(series, weights)
-    codes, weighted = units.of(batch)[rows], series if weights is None else series * weights
+    weighted = series if weights is None else series * weights
     return _UnitSums(np.array([np.bincount(codes, x, units.size) for x in (weights, *weighted)]))
 
 

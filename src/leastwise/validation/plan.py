@@ -11,7 +11,7 @@ import numpy as np
 from leastwise.data import folds as splits
 from leastwise.data.dataset import Batch, Dataset
 from leastwise.data.design import refuse_text
-from leastwise.data.folds import Folds, Groups, Places, keys
+from leastwise.data.folds import Folds, Groups, Places, remembered
 from leastwise.data.opening import read
 from leastwise.data.preparing import prepare
 from leastwise.data.problem import own_column
@@ -71,7 +71,7 @@ def plan(data: Dataset, folds: Any = 5, repeats: int = 1) -> Plan:
     if "group" in roles and "time" in roles:
         raise LeastwiseError("Folds keep groups together or run forward in time: choose one.")
     if "fold" in roles:
-        rounds = [splits.numbered(data, _key(roles["fold"]), seed)]
+        rounds = [splits.numbered(data, roles["fold"], seed)]
     elif hasattr(folds, "split") and not isinstance(folds, str):
         rounds = splits.from_splitter(data, folds.split, seed)
     elif not each and (isinstance(folds, bool) or not isinstance(folds, Integral)):
@@ -87,8 +87,9 @@ def plan(data: Dataset, folds: Any = 5, repeats: int = 1) -> Plan:
         rounds = [splits.forward(data, splits.time_key(data, roles["time"]), int(folds), seed)]
     elif "group" in roles:
         count, what = None if each else int(folds), f"each {roles['group']}"
-        key = _key(roles["group"])
-        rounds = [splits.grouped(data, key, what, count, seed, at) for at in range(repeats)]
+        groups = Groups.by(data, roles["group"])
+        rounds = [splits.grouped(groups, what, count, seed, at) for at in range(repeats)]
+        return Plan(tuple(rounds), seed, Units.among(groups))
     elif each or folds == data.rows:
         rounds = []
     else:
@@ -106,23 +107,18 @@ def _refuse_too_many(count: int) -> None:
         )
 
 
-def _key(name: str) -> PerRow:
-    return lambda batch: keys(batch.block, name)
-
-
 def units(data: Dataset) -> Units | None:
     """The groups, or runs of time so long that their errors are nearly independent."""
     roles = data.problem.roles
     if "group" in roles:
-        groups = Groups.of(data, key := _key(roles["group"]))
-        return Units(groups.lookup(key, np.arange(len(groups.keys))), len(groups.keys))
+        return Units.among(Groups.by(data, roles["group"]))
     return time_units(data, splits.time_key(data, roles["time"])) if "time" in roles else None
 
 
 def time_units(data: Dataset, key: PerRow) -> Units:
     ordered, count = splits.times(data, key), min(24, max(6, math.isqrt(data.rows)))
     cuts = ordered[np.arange(1, count) * len(ordered) // count]
-    return Units(lambda batch: np.searchsorted(cuts, key(batch), side="right"), count)
+    return Units(remembered(data)(lambda batch: cuts.searchsorted(key(batch), "right")), count)
 
 
 def lock_away(
@@ -141,11 +137,11 @@ def lock_away(
         ordered = splits.times(data, depth := splits.time_key(data, roles["time"]))
         cut = ordered[min(round((1 - share) * len(ordered)), len(ordered) - 1)]
     elif "group" in roles:
-        groups = Groups.of(data, key := _key(roles["group"]))
+        groups = Groups.by(data, roles["group"])
         order = np.random.default_rng([seed, _TEST_STREAM]).permutation(len(groups.keys))
         sizes, depths = groups.counts.sum(axis=1)[order], np.empty(len(order))
         depths[order] = (np.cumsum(sizes) - sizes / 2) / data.rows
-        depth, cut = groups.lookup(key, depths), min(1 - share, depths.max())
+        depth, cut = groups.lookup(depths), min(1 - share, depths.max())
     else:
         shared = together(data, _TEST_STREAM) if together else None
         depth, cut = shared or Places(data, seed, _TEST_STREAM).depth, 1 - share

@@ -78,8 +78,8 @@ class Learner(ABC):
                 advance(1)
         return predictors
 
-    def leave_one_out(self, data: Dataset) -> PerRow | None:
-        """Each row's prediction from all other rows, where that takes no refitting."""
+    def leave_one_out(self, data: Dataset) -> tuple[Predictor, PerRow] | None:
+        """The model of all rows, and each row's prediction from the others, without refitting."""
         return None
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from leastwise.data import folds as splits
 from leastwise.data.dataset import Dataset
-from leastwise.data.folds import Folds, Groups, keys
+from leastwise.data.folds import Folds, Groups
 from leastwise.data.table import Array
 from leastwise.validation.plan import plan
 
@@ -20,8 +20,7 @@ def most_folds(data: Dataset) -> int:
         ordered = splits.times(data, splits.time_key(data, roles["time"]))
         return int(np.count_nonzero(ordered[1:] != ordered[:-1]))
     if "group" in roles:
-        name = roles["group"]
-        return len(Groups.of(data, lambda batch: keys(batch.block, name)).keys)
+        return len(Groups.by(data, roles["group"]).keys)
     return data.rows
 
 

@@ -73,7 +73,7 @@ def codes(data: Dataset) -> Iterator[Code]:
         _Suspect(name, end, inward)
         for name, ends in data.design.ranges.items()
         for end, inward in zip(ends, (1, -1), strict=True)
-        if _is_code(end) and name not in data.scope.weights
+        if (end == -1 or not -9 < end < 9) and _is_code(end) and name not in data.scope.weights
     ]
     if suspects:
         block = next(data.batches()).take(slice(0, _GLANCE)).block

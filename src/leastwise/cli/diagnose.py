@@ -43,7 +43,7 @@ def command(
     """
     from leastwise.data.writing import check_output, table_writer
     from leastwise.diagnosis.commands import Source
-    from leastwise.diagnosis.diagnosing import diagnosed, guarded
+    from leastwise.diagnosis.diagnosing import diagnosed, guarded, trained
     from leastwise.models.out_of_fold import out_of_fold_parts
 
     fatal = _fatal(fail_on)
@@ -62,10 +62,11 @@ def command(
     given = ((name, value) for name, value in asdict(reading).items() if value is not None)
     flags = [f"--{n}={item}" for n, x in given for item in (x if isinstance(x, list) else [x])]
     names = [f"./{file}" if file.startswith("-") and file != "-" else file for file in files]
-    result = diagnosed(posed, Source([*names, *flags]))
+    fit, held_out = trained(posed)
+    result = diagnosed(posed, fit, held_out, Source([*names, *flags]))
     if rows:
         with table_writer(rows, inputs) as write:
-            for part in out_of_fold_parts(posed):
+            for part in out_of_fold_parts(posed, held_out):
                 write(part)
     showing.show(result)
     verdicts = {"underfit", "overfit", "both"} if result.verdict == "both" else {result.verdict}

@@ -39,6 +39,8 @@ class Batch:
     def __init__(self, block: Block, design: Design, scope: Scope, earlier: Sequence[int] = ()):
         self.block, self.design, self.scope, self.earlier = block, design, scope, earlier
         self.rows = block.rows
+        #: What has been worked out for these rows, such as their folds.
+        self.known: dict[object, Array] = {}
 
     def take(self, rows: Array | slice) -> "Batch":
         """Some rows, by position. They have no ranks."""

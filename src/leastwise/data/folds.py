@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from hashlib import blake2b
 from typing import Any, Literal
 
@@ -58,25 +59,25 @@ def refuse_too_few(folds: int, available: int, noun: str, plural: str = "") -> N
 
 
 class _Remembered:
-    def __init__(self, function: PerRow) -> None:
-        self.function = function
-        self.known: dict[tuple[int, ...], Array] = {}
+    def __init__(self, function: PerRow, lasting: bool) -> None:
+        self.function, self.lasting = function, lasting
+        self.known: dict[Any, Array] = {}
 
     def __call__(self, batch: Batch) -> Array:
-        if not batch.earlier:  # some rows of a part
-            return self.function(batch)
+        # Some rows of a part have no `earlier` to tell them by.
         part = batch.block.start, batch.rows, *batch.earlier
-        if part not in self.known:
-            self.known[part] = self.function(batch)
-        return self.known[part]
+        known, key = (self.known, part) if self.lasting and batch.earlier else (batch.known, self)
+        if key not in known:
+            known[key] = self.function(batch)
+        return known[key]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Remembered, (self.function,)
+        return _Remembered, (self.function, self.lasting)
 
 
 def remembered(data: Dataset) -> Callable[[PerRow], PerRow]:
-    """Decorate a function of a dataset's batches to run once for each, unless the rows are many."""
-    return _Remembered if data.rows <= 2**21 else lambda function: function
+    """Decorate a function of a dataset's batches to run once for each, or of many, once a pass."""
+    return partial(_Remembered, lasting=data.rows <= 2**21)
 
 
 class Places:

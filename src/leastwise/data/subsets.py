@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -85,15 +85,17 @@ def subset(data: Dataset, keep: PerRow) -> Dataset:
     return prepare(on_table(data.problem, replace(table, parts=parts)), data.form)
 
 
-def gather(data: Dataset, keep: PerRow) -> Table:
-    """The used columns of some rows, as a table of one block in memory."""
+def gather(data: Dataset, keep: PerRow, beside: Sequence[PerRow]) -> tuple[Table, list[Array]]:
+    """The used columns of some rows, as one block in memory, and some functions of those rows."""
     names = data.scope.columns
 
     def pieces(batch: Batch) -> tuple[list[Values], ...]:
-        block = select(batch.block, np.flatnonzero(keep(batch)))
-        return tuple([block.values[name]] for name in names)
+        block = select(batch.block, rows := np.flatnonzero(keep(batch)))
+        columns = [block.values[name] for name in names] + [f(batch)[rows] for f in beside]
+        return tuple([values] for values in columns)
 
-    values = dict(zip(names, map(joined, data.summarise(pieces, "Sampling")), strict=True))
-    table = data.problem.table
+    found: list[Any] = list(map(joined, data.summarise(pieces, "Sampling")))
+    values, table = dict(zip(names, found, strict=False)), data.problem.table
     held = columns_table(values, {name: table.columns[name] for name in names}, table.name)
-    return replace(held, parts=[_Held(0, held.rows, Block(0, held.rows, values))])
+    block = Block(0, held.rows, values)
+    return replace(held, parts=[_Held(0, held.rows, block)]), found[len(names) :]

@@ -22,10 +22,13 @@ from leastwise.diagnosis.repeats import depth_of_copies, folds_for_repeats
 from leastwise.diagnosis.sample import Sample, draw
 from leastwise.engine.threads import serial_blas
 from leastwise.models.base import rows_of
+from leastwise.models.fitted import Fit
+from leastwise.models.linear import Linear
 from leastwise.models.validating import Study, study
 from leastwise.results.diagnosis import Budget, Diagnosis, Scatter, Verdict
 from leastwise.validation.crossing import cross_validated
-from leastwise.validation.held_out import hold_out
+from leastwise.validation.held_out import HeldOut, hold_out
+from leastwise.validation.training import restored
 
 #: A fit is exact below this share of the baseline's error.
 _EXACT = 1e-12
@@ -61,9 +64,8 @@ def diagnose(
     problem = posed.data.problem
     own = getattr(table, "columns", problem.offered)
     apart = frozenset(problem.table.columns.keys() - set(own))
-    return diagnosed(
-        posed, Source(list(map(os.fspath, paths)) if on_disk and not apart else [], apart)
-    )
+    source = Source(list(map(os.fspath, paths)) if on_disk and not apart else [], apart)
+    return diagnosed(posed, *trained(posed), source)
 
 
 def guarded(
@@ -74,14 +76,22 @@ def guarded(
     return replace(s, plan=folds_for_repeats(s.data, s.plan) or s.plan)
 
 
-def diagnosed(s: Study, source: Source) -> Diagnosis:
-    """The diagnosis of a study."""
+def trained(s: Study) -> tuple[Fit, HeldOut]:
+    """The model's fit to all rows, and its predictors for the folds."""
+    model, data, rounds = s.model, s.data, s.plan.rounds
+    if type(model) is not Linear or data.design.learnt or len(rounds) != 1:
+        fit = model.fit(data)
+        return fit, hold_out(model, data, s.plan, fit.predictor)
+    fit, each = model.fit_each(data, subsets := rounds[0].training)
+    return fit, HeldOut.of(fit.predictor, rounds, [restored(model, data, each, subsets)])
+
+
+def diagnosed(s: Study, fit: Fit, held_out: HeldOut, source: Source) -> Diagnosis:
+    """The diagnosis of a study, whose model has been `trained`."""
     model, data, plan = s.model, s.data, s.plan
-    fit = model.fit(data)
     if s.test:
         fit = replace(fit, rows=replace(rows_of(s.whole), used=data.rows, test=s.test.rows))
         fit = replace(fit, columns=replace(fit.columns, left_out=s.whole.left_out))
-    held_out = hold_out(model, data, plan, fit.predictor)
     errors = cross_validated(model, data, plan, held_out, s.test)
     if not plan.rounds:
         # Challengers cannot afford a fold for each row.

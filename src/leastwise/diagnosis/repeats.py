@@ -1,14 +1,16 @@
 """Rows that are copies of others, told from those that agree by chance, and folds for them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import reduce
+from operator import iadd
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from leastwise.data.dataset import Batch, Dataset
-from leastwise.data.folds import Folds, Groups, grouped, keys
+from leastwise.data.folds import Folds, Groups, grouped, keys, remembered
 from leastwise.data.selection import positions, select
 from leastwise.data.subsets import PerRow
 from leastwise.data.table import Array, Block
@@ -46,19 +48,19 @@ def folds_for_repeats(data: Dataset, plan: Plan) -> Plan | None:
     """Shuffled folds made anew, so that no row is validated by a model that saw its copy."""
     if plan.at_random != "rows" or not _enough(data, count := plan.rounds[0].count):
         return None
-    key = _row_key(_names(data))
+    key = remembered(data)(_row_key(_names(data)))
     if data.rows > _MOST_ROWS:
         units = Units(lambda batch: (key(batch) % _BUCKETS).astype(np.intp), _BUCKETS)
     else:
         groups = Groups.of(data, key)
         units = Units.among(groups)
-    rounds = (_folds(data, count, stream) for stream in range(len(plan.rounds)))
+    rounds = (_folds(data, key, count, stream) for stream in range(len(plan.rounds)))
     return replace(plan, rounds=tuple(rounds), units=units)
 
 
 def depth_of_copies(data: Dataset, stream: int) -> PerRow | None:
     """A random place from 0 to 1 that each row shares with its copies, if there are copies."""
-    return _folds(data, 2, stream).depth if _enough(data, 10) else None
+    return _folds(data, _row_key(_names(data)), 2, stream).depth if _enough(data, 10) else None
 
 
 def _enough(data: Dataset, distinct: int) -> bool:
@@ -67,8 +69,8 @@ def _enough(data: Dataset, distinct: int) -> bool:
     return found is not None and data.rows - found.rows >= distinct
 
 
-def _folds(data: Dataset, count: int, stream: int) -> Folds:
-    key, seed = _row_key(_names(data)), data.problem.seed
+def _folds(data: Dataset, key: PerRow, count: int, stream: int) -> Folds:
+    seed = data.problem.seed
     if data.rows > _MOST_ROWS:
         return _scattered(key, count, seed, stream)
     return replace(grouped(Groups.of(data, key), _WHAT, count, seed, stream), at_random="copies")
@@ -102,16 +104,21 @@ def _mixed(bits: Array) -> Array:
     return np.asarray(bits ^ (bits >> 32))
 
 
-def _hashes(block: Block, names: Sequence[str]) -> Array:
-    """A hash of each cell, as columns by rows. Their sum down the columns is a row's hash."""
-    cells = np.array([keys(block, name) for name in names], float)
-    cells += 0.0  # which makes -0 into 0
-    cells[cells != cells] = np.nan
-    return _mixed(cells.view(np.uint64) + _mixed(np.arange(len(names), dtype=np.uint64))[:, None])
+def _hashes(block: Block, names: Sequence[str]) -> Iterator[Array]:
+    """A hash of each cell, column by column. Their sum is a row's hash."""
+    odd = _mixed(np.arange(1, len(names) + 1, dtype=np.uint64)) | 1
+    for name, factor in zip(names, odd, strict=True):
+        cells = np.add(keys(block, name), 0.0, dtype=float)  # which makes -0 into 0
+        cells[cells != cells] = np.nan
+        bits = cells.view(np.uint64)
+        # A round number differs from others in its high bits alone, which a product would lose.
+        bits ^= bits >> 37
+        bits *= factor
+        yield bits
 
 
 def _row_key(names: Sequence[str]) -> PerRow:
-    return lambda batch: _hashes(batch.block, names).sum(axis=0)
+    return lambda batch: _mixed(reduce(iadd, _hashes(batch.block, names)))
 
 
 def _pairs(hashes: Array, copies: Array | None = None) -> float:
@@ -143,7 +150,7 @@ def _count(data: Dataset) -> Repeats | None:
         block = batch.block
         if sieve:
             block = select(block, np.flatnonzero(sieve(batch) < share * 2**64))
-        cells = _hashes(block, names)
+        cells = np.array(list(_hashes(block, names)))
         hashes = cells.sum(axis=0)
         _, first, copies = np.unique(hashes, return_index=True, return_counts=True)
         last = np.argsort(hashes, kind="stable")[np.cumsum(copies) - 1]

@@ -1,6 +1,6 @@
 """The rows on which other models are tried, with the main model's folds and predictions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -17,7 +17,7 @@ from leastwise.measure.intervals import critical_value
 from leastwise.results.base import Estimate
 from leastwise.summaries.moments import Moments
 from leastwise.validation.held_out import HeldOut, router
-from leastwise.validation.losses import Units, metric_names, moments, row_losses, tally
+from leastwise.validation.losses import metric_names, moments, row_losses, tally
 from leastwise.validation.plan import Plan
 from leastwise.validation.protocol import Predictor
 
@@ -77,8 +77,7 @@ class Sample:
 
     def out_of_fold(self, per_fold: Sequence[Predictor]) -> Array:
         """Each row's prediction by its own fold's predictor."""
-        predicted: Array = router(self.folds, [[each] for each in per_fold])(self.batch).values[0]
-        return predicted
+        return _out_of_fold(self.batch, self.folds, per_fold)
 
     def moments(self, series: Array | Sequence[Array]) -> Moments:
         """The means of some series over the validated rows, allowing for dependent rows."""
@@ -116,46 +115,40 @@ def draw(data: Dataset, plan: Plan, main: HeldOut) -> Sample:
     folds = plan.rounds[0]
     most = max(_FEWEST_ROWS, min(_MOST_ROWS, _MOST_VALUES // max(1, len(data.scope.columns))))
     partial = data.rows > most
-    keep: PerRow = lambda batch: np.ones(batch.rows, bool)  # noqa: E731
-    cell_of, trains = folds.cell_of, folds.trains
+    keep = _one_fold(data, folds, most) if partial else lambda batch: np.ones(batch.rows, bool)
+    beside: list[PerRow] = [lambda batch: positions(batch.block), folds.cell_of, folds.depth]
+    beside += [plan.units.of] if plan.units else []
+    table, (where, cells, depths, *codes) = gather(data, keep, beside)
+    rows = prepare(on_table(data.problem, table), data.form)
+    batch, own = next(rows.batches()), replace(folds, cell_of=_by_position(cells), at_random=None)
+    fitted = main.whole.predict(batch.block)
+    held_out = _out_of_fold(batch, own, main.per_fold)
+    own = replace(own, depth=_by_position(depths))
     if partial:
-        keep, cell_of = _one_fold(data, folds, most)
-        trains = np.array([[False, True]])
-    units, predict, whole = plan.units, main.rounds[0], main.whole
+        cells = (cells != folds.count - 1).astype(int)
+        own = replace(own, cell_of=_by_position(cells), trains=np.array([[False, True]]))
+    units = plan.units and plan.units._replace(of=_by_position(codes[0]))
+    plan = replace(plan, rounds=(own,), units=units)
+    return Sample(rows, plan, partial, where, cells < own.count, fitted, held_out)
 
-    def per_row(batch: Batch) -> tuple[list[Array], ...]:
-        rows = np.flatnonzero(keep(batch))
-        each = (
-            positions(batch.block),
-            cell_of(batch),
-            folds.depth(batch),
-            units.of(batch) if units else np.zeros(batch.rows, int),
-            whole.predict(batch.block),
-            predict(batch).values[0],
-        )
-        return tuple([values[rows]] for values in each)
 
-    where, cells, depths, codes, fitted, held_out = map(
-        np.concatenate, data.summarise(per_row, "Sampling")
-    )
-    rows = prepare(on_table(data.problem, gather(data, keep)), data.form)
-    own = Folds(folds.description, _by_position(cells), _by_position(depths), trains)
-    dependent = Units(_by_position(codes), units.size) if units else None
-    held = cells < own.count
-    return Sample(
-        rows, replace(plan, rounds=(own,), units=dependent), partial, where, held, fitted, held_out
-    )
+def _out_of_fold(batch: Batch, folds: Folds, per_fold: Sequence[Predictor]) -> Array:
+    predicted: Array = router(folds, [[each] for each in per_fold])(batch).values[0]
+    return predicted
 
 
 def _by_position(values: Array) -> PerRow:
     return lambda batch: values[positions(batch.block)]
 
 
-def _one_fold(data: Dataset, folds: Folds, most: int) -> tuple[Callable[[Batch], Array], PerRow]:
-    """Which rows to keep, and their cells: 0 from the last fold, and 1 from its training rows."""
+def _one_fold(data: Dataset, folds: Folds, most: int) -> PerRow:
+    """Which rows to keep: some of the last fold, and some of its training rows."""
     last, cell_of, depth = folds.count - 1, folds.cell_of, folds.depth
     trains = folds.trains[last]
-    counts = data.summarise(lambda b: np.bincount(cell_of(b), minlength=len(trains)), "Reading")
+    if folds.at_random == "rows":
+        counts = (data.rows + last - np.arange(folds.count)) // folds.count
+    else:
+        counts = data.summarise(lambda b: np.bincount(cell_of(b), minlength=len(trains)), "Reading")
     shares = trains * (0.7 * most / counts[trains].sum())
     shares[last] = 0.5 * most / counts[last]
-    return lambda b: depth(b) < shares[cell_of(b)], lambda b: (cell_of(b) != last).astype(int)
+    return lambda batch: depth(batch) < shares[cell_of(batch)]

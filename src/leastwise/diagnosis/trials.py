@@ -20,7 +20,7 @@ from leastwise.models.fitting import matched
 from leastwise.models.trees import Trees
 from leastwise.results.validation import Errors
 from leastwise.validation.crossing import cross_validated, scored
-from leastwise.validation.held_out import HeldOut, router
+from leastwise.validation.held_out import HeldOut
 from leastwise.validation.protocol import Learner, Predictor
 from leastwise.validation.training import restored, train_each
 
@@ -53,8 +53,8 @@ class Attempt:
         return self.whole.predict(self.sample.batch.block)
 
     def errors(self) -> Errors:
-        rounds = [router(self.sample.folds, [[predictor] for predictor in self.per_fold])]
-        plan, held_out = self.sample.plan, HeldOut(self.whole, rounds)
+        plan = self.sample.plan
+        held_out = HeldOut.of(self.whole, plan.rounds, [self.per_fold])
         errors = cross_validated(self.learner, self.data, plan, held_out)
         if not self.sample.partial:
             return errors

@@ -22,7 +22,7 @@ from leastwise.models.inference import infer, together
 from leastwise.models.robust import StandardErrors
 from leastwise.results.fit import FitReport
 from leastwise.solvers.least_squares import Solution, solve
-from leastwise.solvers.subsets import leverages, solve_subsets
+from leastwise.solvers.subsets import Solved, leverages, solve_subsets
 from leastwise.summaries.products import products_plan
 from leastwise.validation.protocol import Predictor
 
@@ -100,8 +100,12 @@ class Linear(Model):
     def train_each(self, data: Dataset, subsets: Subsets) -> Sequence[Predictor]:
         if data.design.learnt:
             return super().train_each(data, subsets)
-        each = solve_subsets(data, subsets)
-        return [Affine.of(design, data.shift, found, error) for found, error, design in each]
+        return [_of_subset(data, each) for each in solve_subsets(data, subsets)]
+
+    def fit_each(self, data: Dataset, subsets: Subsets) -> tuple[Fit, Sequence[Predictor]]:
+        """`fit` and `train_each` in one pass, for a design that learns nothing from rows."""
+        solved = list(solve_subsets(data, subsets))
+        return self.fit_solved(data, solved[0].whole), [_of_subset(data, each) for each in solved]
 
     def leave_one_out(self, data: Dataset) -> tuple[Predictor, PerRow] | None:
         """Without its own row, a residual e becomes e / (1 - leverage)."""
@@ -143,6 +147,10 @@ def _solved(data: Dataset) -> Solution:
 
 def _affine(data: Dataset, solution: Solution) -> Affine:
     return Affine.of(data.design, solution.products.shift, solution.coefficients)
+
+
+def _of_subset(data: Dataset, solved: Solved) -> Affine:
+    return Affine.of(solved.design, data.shift, solved.coefficients, solved.error)
 
 
 def _require_rows(data: Dataset) -> None:

@@ -13,7 +13,7 @@ from leastwise.data.table import Array, Labels, Values
 from leastwise.engine.loop import each
 from leastwise.errors import LeastwiseError
 from leastwise.models.validating import Study, study
-from leastwise.validation.held_out import hold_out
+from leastwise.validation.held_out import HeldOut, hold_out
 
 
 def out_of_fold(
@@ -28,7 +28,7 @@ def out_of_fold(
     >>> lw.out_of_fold([1, 2, 3, 4], [2, 4, 6, 11], folds="loo")["residual"].round(6).tolist()
     [2.0, -0.428571, -1.714286, 3.0]
     """
-    parts = list(out_of_fold_parts(study(data, target, model, folds, choices)))
+    parts = list(out_of_fold_parts(study(data, target, model, folds, choices), None))
     columns = {name: joined([part[name] for part in parts]) for name in parts[0]}
     return {
         name: np.array(x.levels, object)[x.codes] if isinstance(x, Labels) else x
@@ -36,12 +36,12 @@ def out_of_fold(
     }
 
 
-def out_of_fold_parts(s: Study) -> Iterator[dict[str, Values]]:
-    """The columns, one batch at a time, for each round of folds in turn."""
+def out_of_fold_parts(s: Study, trained: HeldOut | None) -> Iterator[dict[str, Values]]:
+    """The columns, one batch at a time, for each round in turn. The folds may be `trained`."""
     design, rounds = s.data.design, s.plan.rounds
     if len(design.targets) > 1:
         raise LeastwiseError("Out-of-fold predictions are written for one target at a time.")
-    scope, routers = s.data.scope, hold_out(s.model, s.data, s.plan).rounds
+    scope, routers = s.data.scope, (trained or hold_out(s.model, s.data, s.plan)).rounds
 
     def of_part(at: int, part: UsedPart) -> dict[str, Values]:
         (predicted,), held = routers[at](batch := part.batch(design, scope))

@@ -27,6 +27,8 @@ class Solved(NamedTuple):
     coefficients: Array
     error: float
     design: Design
+    #: The solution on all rows.
+    whole: Solution
 
 
 def solve_subsets(data: Dataset, subsets: Subsets) -> Iterator[Solved]:
@@ -61,7 +63,7 @@ def solve_subsets(data: Dataset, subsets: Subsets) -> Iterator[Solved]:
             coefficients = whole.coefficients + rotation[:size, chosen[: len(kept)]] @ found
         for at, error in enumerate((squares.mean(axis=1) / weights).tolist()):
             best = whole.coefficients if next(every_row) else coefficients[at]
-            yield Solved(best, error, designs[at])
+            yield Solved(best, error, designs[at], whole)
 
 
 def _rotation(data: Dataset, whole: Solution) -> Array | None:

@@ -60,6 +60,16 @@ class HeldOut:
 
     whole: Predictor
     rounds: Sequence[Callable[[Batch], Predicted]]
+    #: The first round's predictors, where there are folds.
+    per_fold: Sequence[Predictor] = ()
+
+    @staticmethod
+    def of(
+        whole: Predictor, rounds: Sequence[Folds], trained: Sequence[Sequence[Predictor]]
+    ) -> "HeldOut":
+        """From each round's predictor for each fold."""
+        pairs = zip(rounds, trained, strict=True)
+        return HeldOut(whole, [router(f, [[p] for p in each]) for f, each in pairs], trained[0])
 
     def losses(self, batch: Batch) -> tuple[Array, Array | None]:
         """Each row's losses, averaged over the rounds that validate it, and which rows have any."""
@@ -82,14 +92,14 @@ def hold_out(model: Learner, data: Dataset, plan: Plan, whole: Predictor | None 
     if shortcut:
         own, predict = shortcut
         return HeldOut(whole or own, [lambda batch: Predicted(predict(batch)[None], None)])
-    rounds = []
-    for folds in plan.explicit(data):
+    rounds, each = plan.explicit(data), []
+    for folds in rounds:
         everything = np.ones((int(whole is None), folds.trains.shape[1]), bool)
         subsets = Subsets(folds.cell_of, np.vstack([everything, folds.trains]))
         trained = (
             model.train_each(data, subsets) if is_baseline else train_each(model, data, subsets)
         )
         whole = whole or trained[0]
-        rounds.append(router(folds, [[predictor] for predictor in trained[len(everything) :]]))
+        each.append(trained[len(everything) :])
     assert whole is not None
-    return HeldOut(whole, rounds)
+    return HeldOut.of(whole, rounds, each)

@@ -98,4 +98,5 @@ def gather(data: Dataset, keep: PerRow, beside: Sequence[PerRow]) -> tuple[Table
     values, table = dict(zip(names, found, strict=False)), data.problem.table
     held = columns_table(values, {name: table.columns[name] for name in names}, table.name)
     block = Block(0, held.rows, values)
-    return replace(held, parts=[_Held(0, held.rows, block)]), found[len(names) :]
+    held = replace(held, parts=[_Held(0, held.rows, block)], sources=table.sources)
+    return held, found[len(names) :]

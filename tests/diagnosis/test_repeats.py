@@ -46,6 +46,15 @@ def test_copies_are_found_where_only_the_target_tells_rows_apart():
     assert repeats(posed(np.tile(x, 2), np.tile(y, 2)).data).rows == 200
 
 
+def test_a_lone_predictor_is_excused_only_if_it_has_few_values_to_take():
+    random = np.random.default_rng(7)
+    x, y = random.normal(50, 10, (2, 30)).round(1)
+    assert repeats(posed(np.tile(x, 2), np.tile(y, 2)).data).rows == 30
+    for values in np.arange(30) / 10, [1, 2, 5, 10, 20, 50, 100]:
+        x = random.choice(values, 90)
+        assert repeats(posed(x, np.sqrt(x)).data) is None
+
+
 def test_the_users_own_folds_are_kept():
     table = np.tile(np.random.default_rng(3).normal(size=(50, 3)), (2, 1))
     for options in ({"folds": np.arange(100) % 3}, {"time": np.arange(100)}, {"folds": "loo"}):

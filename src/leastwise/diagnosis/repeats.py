@@ -163,11 +163,22 @@ def _count(data: Dataset) -> Repeats | None:
     if extra < max(3, _MATERIAL * copies.sum()):
         return None
     pairs = float(copies @ (copies - 1)) / 2
-    if pairs < 3 * _by_chance(cells, copies, len(data.design.columns), share) + 3:
+    # The repeats of a lone predictor would excuse themselves, so it must have few values.
+    gridded = len(data.design.columns) > 1 or _few_values(data, len(copies))
+    if pairs < 3 * _by_chance(cells, copies, len(data.design.columns) * gridded, share) + 3:
         return None
     earliest = int(np.argmin(np.where(copies > 1, firsts[first], np.inf)))
     pair = int(firsts[first][earliest]), int(lasts[codes == earliest].max())
     return Repeats(round(extra / copies.sum() * data.rows), share < 1, pair)
+
+
+def _few_values(data: Dataset, distinct: int) -> bool:
+    """Whether the lone predictor is a category or fills much of a scale, as if chosen from few."""
+    (name,) = data.design.columns
+    if not 12 <= distinct < 50 or name not in data.design.ranges:
+        return distinct < 50
+    values = np.unique(data.design.values(excerpt(data, _GLANCE).block, name).astype(float))
+    return bool(len(values) < 2 or np.ptp(values) < 3 * len(values) * np.diff(values).min())
 
 
 def _by_chance(cells: Array, copies: Array, predictors: int, share: float) -> float:
@@ -175,7 +186,7 @@ def _by_chance(cells: Array, copies: Array, predictors: int, share: float) -> fl
 
     Where rows agree by chance, many more agree in all columns but one, however the columns depend
     on each other. Only where the predictors fix the target can that fail, and then it is enough
-    that they have few values between them.
+    that they have few values between them. They are the first `predictors` columns, if any.
     """
     whole, equal, rows = cells.sum(axis=1), float(copies @ (copies - 1)) / 2, copies.sum()
     near = 0.0
@@ -183,8 +194,7 @@ def _by_chance(cells: Array, copies: Array, predictors: int, share: float) -> fl
         if 0 < (chance := _agreement(column)) < 1:
             near += (_pairs(whole - column, copies) - equal) * chance / (1 - chance)
     inputs = cells[:, :predictors]
-    # The repeats of a lone predictor would excuse themselves, so it must have few values.
-    if _pairs(inputs.sum(axis=1), copies) < 1.5 * equal and (predictors > 1 or len(copies) < 50):
+    if predictors and _pairs(inputs.sum(axis=1), copies) < 1.5 * equal:
         chances = [_agreement(column, copies) for column in inputs.T]
         near = max(near, rows * (rows - 1) / 2 * float(np.prod(chances)))
     # A sample keeps a pair of equal rows with its share, and any other pair with the square of it.

@@ -1,6 +1,7 @@
 """Each check finds its own fault, and no other check mistakes it for one of its own."""
 
 import csv
+import re
 
 import numpy as np
 import pytest
@@ -88,7 +89,7 @@ def test_the_two_ends_of_a_spread_have_different_names(quick):
     data, noise, _ = sound(2_000)
     spread = np.where(data["c"] > 0.85, 0.3, np.where(data["c"] > 0.25, 3, 1))
     message = findings(data | {"y": data["a"] + noise * spread})["unequal_variance"].message
-    assert "for fairly high c as for high c" in message
+    assert re.search(r"for c near 0\.[45]\d? as for high c", message)
 
 
 def test_a_drift_of_two_percent_in_a_million_residuals_is_no_finding(quick):

@@ -1,5 +1,6 @@
 """Errors that are much larger for some rows than for others."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -14,12 +15,6 @@ from leastwise.results.fit import Finding
 #: How many times the widest band's spread must be the narrowest's.
 _MATERIAL = 1.5
 _FEWEST_IN_BAND = 8
-_HEIGHTS = {
-    2: ("low", "high"),
-    3: ("low", "middling", "high"),
-    4: ("low", "fairly low", "fairly high", "high"),
-    5: ("low", "fairly low", "middling", "fairly high", "high"),
-}
 
 
 class Drift(NamedTuple):
@@ -43,7 +38,7 @@ def check(evidence: Evidence) -> Iterator[Finding]:
     remedies = ["weight the rows by their precision with --weights"]
     if evidence.model.name == "linear":
         remedies.insert(0, "fit with --errors robust")
-    rising = found.name is None and found.wide.startswith("high")
+    rising = found.name is None and found.wide.startswith("high ")
     if rising and not is_transformed(design) and design.ranges[evidence.target][0] > 0:
         remedies[-1] = f"predict log({quoted(evidence.target)}) in a --formula"
     yield Finding(
@@ -66,15 +61,17 @@ def drift(evidence: Evidence) -> Drift | None:
         bands = np.searchsorted(cuts, values) + (values == values.max()) * (
             cuts[-1] == values.max()
         )
-        found.append(_compare(name, bands, sizes, ()))
+        found.append(_compare(name, bands, sizes, values))
     for name, levels in design.levels.items():
         found.append(_compare(name, design.codes(noise.batch.block, name), sizes, levels.names))
     real = [d for d in found if d and d.ratio >= _MATERIAL and d.p_value < FALSE_ALARM / len(found)]
     return min(real, key=lambda d: (d.p_value, -d.ratio), default=None)
 
 
-def _compare(name: str | None, bands: Array, sizes: Array, levels: tuple[str, ...]) -> Drift | None:
-    """Levene's test on bands of a number, with a test for trend, or on a category's levels."""
+def _compare(
+    name: str | None, bands: Array, sizes: Array, values: Array | tuple[str, ...]
+) -> Drift | None:
+    """Levene's test on bands of a number's values, with a test for trend, or on some levels."""
     from scipy.special import chdtrc
 
     counts = np.bincount(bands)
@@ -84,14 +81,19 @@ def _compare(name: str | None, bands: Array, sizes: Array, levels: tuple[str, ..
         return None
     gaps = means[full] - np.average(means[full], weights=counts[full])
     p_value = chdtrc(len(full) - 1, counts[full] @ gaps**2 / sizes.var())
-    if not levels:
+    if not isinstance(values, tuple):
         p_value = 2 * min(p_value, chdtrc(1, len(sizes) * np.corrcoef(bands, sizes)[0, 1] ** 2))
     wide, narrow = full[gaps.argmax()], full[gaps.argmin()]
 
     def words(band: int) -> str:
-        if levels:
-            return f"{name} = {levels[band]}"
-        return f"{_HEIGHTS[len(full)][full.searchsorted(band)]} {name or 'predictions'}"
+        if isinstance(values, tuple):
+            return f"{name} = {values[band]}"
+        if band in (full[0], full[-1]):
+            return f"{'low' if band == full[0] else 'high'} {name or 'predictions'}"
+        # To a place that tells this band from its neighbours, wherever the column's zero lies.
+        middle, span = np.median(own := values[bands == band]), np.ptp(own)
+        near = round(float(middle), 1 - math.floor(math.log10(2 * span))) if span else middle
+        return f"{name or 'predictions'} near {near:,.12g}"
 
     spreads = np.where(counts >= _FEWEST_IN_BAND, means, sizes.mean())[bands]
     ratio = min(means[wide] / means[narrow], 1000)

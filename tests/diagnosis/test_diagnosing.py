@@ -228,6 +228,10 @@ def test_classes_that_a_line_separates_are_not_underfitted():
     x, _ = problem(400, 3)
     found = lw.diagnose(x, x.sum(axis=1) > 0)
     assert (found.budget.bias, found.verdict in ("underfit", "both")) == (0, False)
+    # In truth there is no noise, and all of the loss is variance.
+    assert (found.budget_intervals["noise"].low, found.budget_intervals["variance"].high) == (0, 1)
+    assert not found.more_rows
+    assert "may be variance" in " ".join(str(found).split())
 
 
 def test_a_handful_of_well_specified_rows_is_seldom_underfitted():

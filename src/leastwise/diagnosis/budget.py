@@ -1,6 +1,7 @@
 """Split the expected loss on new rows into noise, bias and variance."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -71,6 +72,10 @@ def split(challenge: Challenge, own: Limit) -> Shares:
         found[name] = Estimate(
             value, max(value - float(below), 0.0), min(value + float(above), 1.0)
         )
+    if own.separated:
+        # More rows would remove all the loss if the classes never overlap, and little if they do.
+        found["noise"] = replace(found["noise"], low=0.0)
+        found["variance"] = replace(found["variance"], high=1.0)
     return Shares(found["noise"], found["bias"], found["variance"], resolved)
 
 

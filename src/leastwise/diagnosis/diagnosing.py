@@ -102,11 +102,10 @@ def diagnosed(s: Study, fit: Fit, held_out: HeldOut, source: Source) -> Diagnosi
     challenge = Challenge(model, sample, metric)
     shares: budget.Shares | None = None
     judged: Verdict = "exact" if exact else "unclear"
+    separated = plainly_separated(fit, errors)
     if not exact and math.isfinite(sample.mean(challenge.own.losses)):
         with serial_blas():
-            own = own_limit(
-                model, sample, metric, plan.rounds[0].count, plainly_separated(fit, errors)
-            )
+            own = own_limit(model, sample, metric, plan.rounds[0].count, separated)
             challenge.run(variance=1 - sample.mean(own.limit) / sample.mean(own.now))
         shares = budget.split(challenge, own)
         judged = verdict.judge(shares, beats_baseline(challenge), data.rows)
@@ -123,16 +122,17 @@ def diagnosed(s: Study, fit: Fit, held_out: HeldOut, source: Source) -> Diagnosi
     straight = model.name in ("linear", "ridge", "lasso", "elastic-net") and data.form.degree == 1
     straight = straight and data.problem.formula is None
     spent = (data.design.width + 1) / data.rows
+    variance = None if separated or not shares else shares.variance.value
     held = sample.held
     return Diagnosis(
         verdict=judged,
-        summary=verdict.in_words(judged, straight, data.rows, _kinds(challenge)),
+        summary=verdict.in_words(judged, straight, data.rows, _kinds(challenge), separated),
         metric=metric,
         errors=errors,
         forward=forward,
         budget=shares and Budget(shares.noise.value, shares.bias.value, shares.variance.value),
         budget_intervals={name: getattr(shares, name) for name in Budget.__match_args__ if shares},
-        more_rows=budget.forecasts(shares.variance.value, data.rows, spent) if shares else (),
+        more_rows=() if variance is None else budget.forecasts(variance, data.rows, spent),
         advice=tuple(advise(data if s.test is None else s.whole, trials, source)),
         tried=tuple(trial for _, trial in trials),
         findings=tuple(findings),

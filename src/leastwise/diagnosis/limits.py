@@ -29,12 +29,14 @@ from leastwise.validation.baseline import outcomes
 class Limit(NamedTuple):
     """Per-row values whose means are the loss now, with all rows, and in the limit.
 
-    It is `sound` where the model is too rigid to learn its training rows by heart.
+    It is `sound` where the model is too rigid to learn its training rows by heart. Where it has
+    `separated` the classes, any of its loss may be variance.
     """
 
     now: Array
     limit: Array
     sound: bool
+    separated: bool = False
 
 
 def training_share(sample: Sample) -> float:
@@ -130,7 +132,7 @@ def own_limit(model: Model, sample: Sample, metric: str, folds: int, separated: 
     rigid = isinstance(getattr(model, "model", model), Linear | Logistic | Tuned)
     if separated:  # so that unlimited rows would leave no loss
         held = sample.losses(sample.held_out, metric)
-        return Limit(held, np.zeros(len(held)), False)
+        return Limit(held, np.zeros(len(held)), False, True)
     if isinstance(model, Linear | Tuned) and data.design.width < 0.9 * data.rows:
         found = by_leverage(data, sample)
     elif isinstance(model, Logistic) and model.penalty == 0 and metric == "log_loss":

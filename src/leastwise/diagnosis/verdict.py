@@ -23,11 +23,14 @@ def judge(shares: Shares, signal: bool | None, rows: int) -> Verdict:
     return "unclear" if doubtful else "good"
 
 
-def in_words(verdict: Verdict, straight: bool, rows: int, tried: Sequence[str]) -> str:
+def in_words(
+    verdict: Verdict, straight: bool, rows: int, tried: Sequence[str], separated: bool
+) -> str:
     """`straight` is whether the model is a straight line in its columns."""
     model = "A straight line" if straight else "The model"
     misses = f"{model} misses a pattern in these data"
     follows = "follows chance in its training rows"
+    left = "Most of the error is noise, as far as these columns go"
     return {
         "underfit": f"{misses}. More rows will not mend that.",
         "overfit": f"The model {follows}. More rows would help, or a simpler model.",
@@ -37,6 +40,6 @@ def in_words(verdict: Verdict, straight: bool, rows: int, tried: Sequence[str]) 
         "unclear": f"The model has found something, but these {counted(rows, 'row')} hold too "
         "few independent ones to tell what limits it.",
         "exact": "The model gives the target exactly, to within rounding.",
-        "good": "Most of the error is noise, as far as these columns go"
+        "good": ("The model separates the classes, and leaves little error" if separated else left)
         + (f": little is gained by {listing(tried)}." if tried else "."),
     }[verdict]

@@ -35,6 +35,12 @@ def budget_sentences(diagnosis: Diagnosis) -> Iterator[str]:
     loss = LOSS_NAMES[diagnosis.metric]
     shares = f"{budget.bias:.0%} bias, {budget.variance:.0%} variance"
     yield f"Of the {loss}: {shares}, at most {budget.noise:.0%} noise."
+    if not diagnosis.more_rows:
+        yield (
+            "Since these rows are separated, any of that noise may be variance: only more rows can "
+            "show whether the classes overlap."
+        )
+        return
     twice, tenfold = (1 - forecast.share for forecast in diagnosis.more_rows)
     if tenfold < 0.02:
         yield f"Ten times the rows would lower it by less than {1 if tenfold < 0.01 else 2}%."

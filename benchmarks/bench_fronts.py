@@ -32,7 +32,7 @@ def estimators(name, rows, columns, **parameters):
             close(1e-3)(ours.coef_, theirs.coef_)
 
         peers = {"scikit-learn": partial(fit, "sklearn.linear_model")}
-        if not name.endswith("CV"):
+        if name in ("LinearRegression", "Ridge"):
             peers["intelex"] = partial(fit, "sklearnex.linear_model")
         return Contest(partial(fit, "leastwise.sklearn"), peers, agree)
 

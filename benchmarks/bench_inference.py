@@ -2,7 +2,7 @@
 
 import numpy as np
 from harness import Contest, case, close
-from regressions import ols, pandas_frame, polars_frame, regression, ridge
+from regressions import inference, ols, pandas_frame, polars_frame, regression, ridge
 
 import leastwise as lw
 
@@ -13,16 +13,18 @@ def errors(fit):
     return [coefficient.std_error for coefficient in fit.coefficients]
 
 
-def robust(name, rows, columns, ours, **theirs):
-    @case(f"{name} errors, {rows:,} x {columns}")
+def robust(name, rows, columns, ours, note="", **theirs):
+    @case(f"{name} errors, {rows:,} x {columns}{note}")
     def _():
         x, y = regression(rows, columns)
-        peers = {"statsmodels": lambda: ols(x, y, **theirs).bse}
+        peers = {"statsmodels": lambda: inference(ols(x, y, **theirs))}
         return Contest(lambda: errors(lw.fit(x, y, **ours)), peers, close(1e-9))
 
 
 GROUPS = np.arange(200_000) % 5_000
-robust("HC3", 500, 10, {"errors": "hc3"}, cov_type="HC3")
+robust("HC3", 1_000, 10, {"errors": "hc3"}, cov_type="HC3")
+# This table's intercept comes out so near zero that its digits take the double-double path.
+robust("HC3", 500, 10, {"errors": "hc3"}, ", in double-double", cov_type="HC3")
 robust("HC1", 200_000, 20, {"errors": "hc1"}, cov_type="HC1")
 clustered = {"errors": "clustered", "group": GROUPS}
 robust("clustered", 200_000, 20, clustered, cov_type="cluster", cov_kwds={"groups": GROUPS})
@@ -58,7 +60,7 @@ def _():
 
     def statsmodels():
         groups = (rows.to_numpy() for _, rows in frame.groupby("k"))
-        return [ols(rows[:, :5], rows[:, 5]).bse for rows in groups]
+        return [inference(ols(rows[:, :5], rows[:, 5])) for rows in groups]
 
     def ours():
         return [errors(fit) for _, fit in lw.fit(frame, "y", by="k").items()]

@@ -2,7 +2,15 @@
 
 import numpy as np
 from harness import Contest, case, close, python
-from regressions import LEAST_SQUARES, arrow_table, ols, pandas_frame, polars_frame, regression
+from regressions import (
+    LEAST_SQUARES,
+    arrow_table,
+    inference,
+    ols,
+    pandas_frame,
+    polars_frame,
+    regression,
+)
 
 import leastwise as lw
 
@@ -35,8 +43,8 @@ def fitting(data, y, prepared=None, tolerance=1e-9, weights=None, **options):
 
 def shape(rows, columns, statsmodels=False, product=False, growth=False):
     def with_errors(x, y):
-        fit = ols(x, y)
-        return lambda _, errors=fit.bse: fit.rsquared
+        inference(fit := ols(x, y))
+        return lambda _: fit.rsquared
 
     @case(f"fit {rows:,} x {columns:,}")
     def _():
@@ -147,7 +155,7 @@ def _():
         import statsmodels.formula.api as smf
 
         fit = smf.ols(terms.replace("log", "np.log"), frame).fit()
-        return (fit.bse, fit.rsquared)[1]
+        return (inference(fit), fit.rsquared)[1]
 
     return Contest(lambda: lw.fit(frame, terms).r2, {"statsmodels": statsmodels}, close(1e-9))
 

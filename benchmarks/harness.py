@@ -133,7 +133,7 @@ def play(contest, rounds):
         ours = _Entrant(contest.ours)
         # Some loops are compiled only once a process has spent a while without them.
         start = time.perf_counter()
-        while ours.seconds < 0.5 and time.perf_counter() - start < 0.6:
+        while ours.seconds < 0.5 and time.perf_counter() - start < 1:
             contest.ours()
         peers = {name: _entered(peer) for name, peer in contest.peers.items()}
         for peer in filter(None, peers.values()):

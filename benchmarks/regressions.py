@@ -30,7 +30,8 @@ def pandas_frame(x):
 def polars_frame(x):
     import polars
 
-    return polars.DataFrame(np.asfortranarray(x))
+    # Each column has memory of its own, as in a frame that was read from a file.
+    return polars.DataFrame({f"c{at}": column.copy() for at, column in enumerate(x.T)})
 
 
 def arrow_table(x):
@@ -54,6 +55,12 @@ def ols(x, y, **options):
     import statsmodels.api as sm
 
     return sm.OLS(y, sm.add_constant(x)).fit(**options)
+
+
+def inference(fit):
+    """statsmodels computes on demand what every fit of ours reports. This gives the errors."""
+    _ = fit.tvalues, fit.pvalues, fit.conf_int(), fit.rsquared_adj, fit.f_pvalue, fit.aic, fit.bic
+    return fit.bse
 
 
 def shuffled(count):

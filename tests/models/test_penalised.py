@@ -216,3 +216,17 @@ def test_small_fits_do_not_load_numba():
 def test_bad_requests_are_refused(make, message):
     with pytest.raises(lw.LeastwiseError, match=message):
         make()
+
+
+def test_a_penalty_fitted_during_the_survey_equals_one_fitted_after_it(monkeypatch):
+    """So few of the first rows are used that their shift is not that of the first part."""
+    random = np.random.default_rng(0)
+    x = random.normal(size=(30_000, 3)) + np.linspace(0, 50, 30_000)[:, None]
+    y, weights = x.sum(axis=1) + random.normal(size=len(x)), np.ones(len(x))
+    weights[200:4096] = 0
+    fits = []
+    for glance in (4096, 10**9):
+        monkeypatch.setattr("leastwise.data.preparing._GLANCE", glance)
+        fit = lw.fit(x, y, model=lw.Ridge(0.1), weights=weights)
+        fits.append([coefficient.estimate for coefficient in fit.coefficients])
+    np.testing.assert_allclose(*fits, rtol=1e-9)

@@ -56,12 +56,14 @@ def prepare_with(
 
     data = _settle(problem, form, look)
     check(data)
-    borne_out = (
-        guess and guess.design.names == data.design.names and guess.left_out == data.left_out
-    )
-    if borne_out and ahead is not None and guess and guess.design.classes == data.design.classes:
+    if guess and ahead is not None and _outline(guess) == _outline(data):
+        data.__dict__["shift"] = guess.shift  # which the summary was taken with
         return data, ahead
     return data, data.summarise(plan(data))
+
+
+def _outline(data: Dataset) -> Any:
+    return data.design.names, data.design.classes, data.left_out
 
 
 def _guess(problem: Problem, form: Form) -> Dataset | None:

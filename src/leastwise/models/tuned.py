@@ -10,6 +10,8 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from leastwise.data.dataset import Batch, Dataset, Form
+from leastwise.data.preparing import prepare_with
+from leastwise.data.problem import Problem
 from leastwise.data.subsets import Subsets, everything
 from leastwise.data.table import Array
 from leastwise.data.terms import MAX_DEGREE
@@ -24,7 +26,7 @@ from leastwise.results.fit import Coefficient
 from leastwise.results.tuning import Tuning
 from leastwise.results.validation import Point
 from leastwise.solvers.standardised import Path, Standard
-from leastwise.solvers.standardising import Pending, standardised, standardised_each
+from leastwise.solvers.standardising import Pending, standardised, standardised_each, tall_plan
 from leastwise.validation.protocol import Predictor
 from leastwise.validation.training import training_means
 from leastwise.validation.tuning import RULES, choose, inner_folds, most_folds, pooled
@@ -108,9 +110,21 @@ class Tuned(Model):
                 f"Add more, or give --{self.against} yourself."
             )
 
-    def _solve(self, data: Dataset) -> _Solved:
+    def standardise(
+        self, problem: Problem, check: Callable[[Dataset], None]
+    ) -> tuple[Dataset, Standard]:
+        """A dataset and all its rows standardised, in one pass where they are tall."""
+        data, products = prepare_with(problem, self.form, tall_plan, check)
+        return data, next(standardised(data, known=products))
+
+    def fit_problem(self, problem: Problem) -> Fit:
+        if self.given is None:
+            return super().fit_problem(problem)
+        return self.fit(*self.standardise(problem, self.check))
+
+    def _solve(self, data: Dataset, known: Standard | None = None) -> _Solved:
         folds = inner_folds(data, self.inner_folds) if self.given is None else None
-        standards = standardised(data, folds)
+        standards = iter([known]) if known else standardised(data, folds)
         whole = next(standards)
         values = self.grid(whole, data.rows) if self.given is None else np.array([self.given])
         if folds is None:
@@ -148,8 +162,9 @@ class Tuned(Model):
 
         return _each(data, along, subsets)
 
-    def fit(self, data: Dataset) -> Fit:
-        solved = self._solve(data)
+    def fit(self, data: Dataset, known: Standard | None = None) -> Fit:
+        """With nothing to choose, rows that are `known` in their standardised form take no pass."""
+        solved = self._solve(data, known)
         predictor, design = solved.predictor(data), data.design
         slopes = predictor.slopes.reshape(design.width, -1)
         sizes = np.abs(slopes).sum(axis=1) * solved.whole.scales[: design.width]

@@ -1,5 +1,6 @@
 """What every estimator shares: scikit-learn's rules for input, and the way to our models."""
 
+import math
 import warnings
 from dataclasses import dataclass, field, fields
 from numbers import Integral
@@ -7,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar, dataclass_transform
 
 import numpy as np
 from scipy.sparse import issparse
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.class_weight import compute_class_weight
@@ -53,8 +54,15 @@ class Rows(NamedTuple):
 
     @property
     def trivial(self) -> bool:
-        used = self.used
-        return used.sum() < 2 or (self.y is not None and not np.ptp(self.y[used], axis=0).all())
+        if self.size < 2 or self.y is None:
+            return self.size < 2
+        y = self.y if self.weights is None else self.y[self.used]
+        return not (y != y[0]).any(axis=0).all()
+
+    @property
+    def size(self) -> int:
+        """How many rows are used."""
+        return int(self.x.shape[0] if self.weights is None else np.count_nonzero(self.weights))
 
 
 class Front(BaseEstimator):  # type: ignore[misc]
@@ -74,16 +82,18 @@ class Front(BaseEstimator):  # type: ignore[misc]
         """Fit to n rows. A row's `sample_weight` multiplies its loss."""
         self._refuse_unsupported()
         rows = self._rows(X, y, sample_weight)
-        model = self._model(rows)
-        # A search meets folds that our own functions refuse: a constant target, or a single row.
-        if rows.trivial:
-            self.result_ = model.fit(prepare(rows.problem, model.form))
-        else:
-            self.result_ = model.fit_problem(rows.problem)
+        self.result_ = self._fitted(rows)
         self._keep(rows)
         if fault := self._unfinished():
             warnings.warn(f"{type(self).__name__} {fault}", ConvergenceWarning, stacklevel=2)
         return self
+
+    def _fitted(self, rows: Rows) -> Fit:
+        model = self._model(rows)
+        # A search meets folds that our own functions refuse: a constant target, or a single row.
+        if rows.trivial:
+            return model.fit(prepare(rows.problem, model.form))
+        return model.fit_problem(rows.problem)
 
     def _unfinished(self) -> str:
         """What kept the fit from its minimum, if anything did."""
@@ -92,7 +102,11 @@ class Front(BaseEstimator):  # type: ignore[misc]
     def _refuse_unsupported(self) -> None:
         for parameter in fields(self):
             value, supported = getattr(self, parameter.name), parameter.metadata.get("supported")
-            if supported and (np.ndim(value) or value not in supported):
+            if (
+                supported
+                and value is not supported[0]
+                and (np.ndim(value) or value not in supported)
+            ):
                 raise LeastwiseError(
                     f"leastwise's {type(self).__name__} does not support {parameter.name}="
                     f"{value!r}. Use {' or '.join(map(repr, supported))}, or scikit-learn's own."
@@ -105,8 +119,12 @@ class Front(BaseEstimator):  # type: ignore[misc]
     def _rows(self, X: Any, y: Any, sample_weight: Any) -> Rows:
         name = y.name if isinstance(getattr(y, "name", None), str) else "y"
         own: dict[str, tuple[Column, Values]] = {}
-        if not self.__sklearn_tags__().target_tags.required:
+        tags = self.__sklearn_tags__()
+        if not tags.target_tags.required:
             x, y = validate_data(self, X, **_INPUT), None
+        elif _is_sound(y, 1, "iub") and _is_sound(X, 2) and len(X) == len(y):
+            x, self.n_features_in_ = X, X.shape[1]
+            self.__dict__.pop("feature_names_in_", None)
         else:
             x, y = validate_data(self, X, y, multi_output=self._several_targets, **_INPUT)
         table, weights = self._as_table(x), _weights(sample_weight, x.shape[0])
@@ -118,12 +136,13 @@ class Front(BaseEstimator):  # type: ignore[misc]
             own[name] = column, values
             return name
 
-        if is_classifier(self):
+        if tags.estimator_type == "classifier":
             y, weights = self._classes(y, weights)
             classes = tuple(map(str, self.classes_))
             add(name, Column("text"), Labels(y, classes))
         elif y is not None:
-            y = check_array(y, ensure_2d=False, dtype=_INPUT["dtype"], input_name="y")
+            if issparse(y) or y.dtype not in _INPUT["dtype"]:
+                y = check_array(y, ensure_2d=False, dtype=_INPUT["dtype"], input_name="y")
             each = y.reshape(len(y), -1).T
             for at, values in enumerate(each):
                 add(f"y{at}" if len(each) > 1 else name, number_column(y.dtype), values)
@@ -166,6 +185,10 @@ class Front(BaseEstimator):  # type: ignore[misc]
 
     def _checked(self, X: Any) -> Any:
         """New rows, which must match those that were fitted."""
+        own = vars(self)
+        nameless = "result_" in own and "feature_names_in_" not in own
+        if nameless and _is_sound(X, 2) and X.shape[1] == self.n_features_in_:
+            return X
         check_is_fitted(self, "result_")
         return validate_data(self, X, reset=False, **_INPUT)
 
@@ -211,6 +234,16 @@ class LinearClassifier(ClassifierMixin, Front):  # type: ignore[misc]
         best = (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
         found: Array = self.classes_[best]
         return found
+
+
+@np.errstate(all="ignore")
+def _is_sound(values: Any, dimensions: int, kinds: str = "") -> bool:
+    """Whether an array would pass scikit-learn's checks, which take longer than a small fit."""
+    if type(values) is not np.ndarray or values.ndim != dimensions or not values.size:
+        return False
+    if values.dtype not in _INPUT["dtype"]:
+        return values.dtype.kind in kinds
+    return math.isfinite(values.sum())
 
 
 def _weights(given: Any, rows: int) -> Array | None:

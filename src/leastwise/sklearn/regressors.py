@@ -23,7 +23,7 @@ class _LeastSquares(LinearRegressor):
     positive: bool = only(False)
 
     def _least_squares(self, rows: Rows) -> Model:
-        if rows.used.sum() > rows.x.shape[1] + self.fit_intercept:
+        if rows.size > rows.x.shape[1] + self.fit_intercept:
             return Linear(intercept=self.fit_intercept)
         return penalised.Ridge(0, intercept=self.fit_intercept, scale=False)
 

@@ -7,16 +7,19 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import GridSearchCV, check_cv
 
+from leastwise.data.dataset import Dataset
 from leastwise.data.folds import from_splitter
 from leastwise.data.preparing import prepare
 from leastwise.data.table import Array
 from leastwise.errors import LeastwiseError, whole_number
 from leastwise.models import penalised
 from leastwise.models.base import Model
+from leastwise.models.fitted import Fit
 from leastwise.sklearn.front import LinearRegressor, Rows, estimator, only
 from leastwise.sklearn.regressors import Ridge, Sparsifying
 from leastwise.solvers.lasso import null_penalty
 from leastwise.solvers.ridge import leave_one_out
+from leastwise.solvers.standardised import Standard
 from leastwise.solvers.standardising import standardised
 
 
@@ -45,11 +48,12 @@ class RidgeCV(LinearRegressor):
     store_cv_results: bool = only(False)
     alpha_per_target: bool = only(False)
 
-    def _model(self, rows: Rows) -> Model:
+    def _fitted(self, rows: Rows) -> Fit:
         alphas = _alphas(self.alphas)
         model = penalised.Ridge(intercept=self.fit_intercept, scale=False)
+        data, whole = model.standardise(rows.problem, lambda _: None)
         if self.cv is None:
-            scores = -self._left_out(rows, model, alphas)
+            scores = -self._left_out(rows, data, whole, alphas)
         else:
             ridge = Ridge(fit_intercept=self.fit_intercept)
             search = GridSearchCV(
@@ -59,18 +63,17 @@ class RidgeCV(LinearRegressor):
             scores = search.fit(rows.x, rows.y, **weights).cv_results_["mean_test_score"]
         best = int(np.nan_to_num(scores, nan=-np.inf).argmax())
         self.alpha_, self.best_score_ = float(alphas[best]), float(scores[best])
-        return replace(model, penalty=self.alpha_ / rows.weight)
+        return replace(model, penalty=self.alpha_ / rows.weight).fit(data, whole)
 
-    def _left_out(self, rows: Rows, model: Model, alphas: Array) -> Array:
+    def _left_out(self, rows: Rows, data: Dataset, whole: Standard, alphas: Array) -> Array:
         if self.scoring not in (None, "neg_mean_squared_error"):
             raise LeastwiseError(
                 f"Leaving one out supports only the squared error, not scoring={self.scoring!r}. "
                 "Give a cv too, such as 5."
             )
-        if rows.used.sum() < 2 or not alphas.all():
+        if rows.size < 2 or not alphas.all():
             raise LeastwiseError("Leaving one out needs over 1 sample, and alphas above 0.")
-        data = prepare(rows.problem, model.form)
-        errors = leave_one_out(data, next(standardised(data)), alphas / rows.weight)
+        errors = leave_one_out(data, whole, alphas / rows.weight)
         return np.asarray(errors.mean(axis=1) * rows.weight / len(rows.y))
 
 

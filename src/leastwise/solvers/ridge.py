@@ -10,6 +10,8 @@ from leastwise.solvers.wide import Wide
 
 #: An eigenvalue below this share of the trace is the rounding of a zero.
 _ROUNDING = 1e-15
+#: A penalty above this share of the trace hides the rounding of any eigenvalue, to 10 digits.
+_SAFE = 1e-6
 
 
 def ridge_path(standard: Standard, penalties: Array) -> Path:
@@ -94,6 +96,11 @@ def _damped(matrix: Array, right: Array, penalties: Array, factors: Array | None
 
 def _spectrum(matrix: Array, penalties: Array, factors: Array | None = None) -> tuple[Array, Array]:
     """Axes A, and gains g for each penalty: `inverse(matrix + penalty factors²)` is `A g A'`."""
+    if factors is not None:
+        raw = matrix / factors / factors[:, None]
+        if penalties.min() > _SAFE * raw.trace():
+            values, vectors = np.linalg.eigh(raw)
+            return vectors / factors[:, None], 1 / (values + penalties[:, None])
     values, vectors = np.linalg.eigh(matrix)
     # A direction in which the rows do not vary has no slope, however small the penalty.
     real = values > _ROUNDING * matrix.trace()

@@ -6,14 +6,14 @@ from itertools import chain
 
 import numpy as np
 
-from leastwise.data.dataset import Dataset
+from leastwise.data.dataset import Batch, Dataset
 from leastwise.data.folds import Folds
 from leastwise.data.subsets import Subsets, subset
 from leastwise.data.table import Array
 from leastwise.solvers.least_squares import refuse_extremes
 from leastwise.solvers.standardised import Standard, Tall
 from leastwise.solvers.wide import Rows, Wide
-from leastwise.summaries.products import MAX_COLUMNS, products_plan
+from leastwise.summaries.products import MAX_COLUMNS, Products, products_plan
 from leastwise.summaries.subsets import subset_products
 
 
@@ -21,8 +21,15 @@ def is_wide(data: Dataset) -> bool:
     return data.design.width > min(max(data.rows, 100), MAX_COLUMNS)
 
 
-def standardised(data: Dataset, folds: Folds | None = None) -> Iterator[Standard]:
-    """All rows, and then each fold's training and held-out rows."""
+def tall_plan(data: Dataset) -> Callable[[Batch], Products | None]:
+    """What `standardised` would take of each batch, with no folds, unless the data are wide."""
+    return (lambda batch: None) if is_wide(data) else products_plan(data)
+
+
+def standardised(
+    data: Dataset, folds: Folds | None = None, known: Products | None = None
+) -> Iterator[Standard]:
+    """All rows, whose products may be `known`, and then each fold's training and held-out rows."""
     design = data.design
     if is_wide(data):
         rows, every = Rows(data, folds), np.ones(data.rows, bool)
@@ -31,7 +38,7 @@ def standardised(data: Dataset, folds: Folds | None = None) -> Iterator[Standard
             yield Wide(design, rows, trains[rows.cells], rows.cells == fold)
         return
     if folds is None:
-        matrices = iter([data.summarise(products_plan(data)).matrix])
+        matrices = iter([(known or data.summarise(products_plan(data))).matrix])
     else:
         pairs = zip(
             folds.trains, np.eye(len(folds.trains.T), dtype=bool)[: folds.count], strict=True

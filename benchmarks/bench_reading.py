@@ -1,99 +1,119 @@
 """Opening a table: parse it, settle its columns, and sum one of them."""
 
-import json
 import tempfile
 from functools import cache
 from pathlib import Path
 
 import numpy as np
-from harness import Contest, case, leastwise, python
+from harness import Contest, case, close
 
 import leastwise as lw
 
-TITLE = "Files and commands"
+TITLE = "Reading files"
 FOLDER = tempfile.TemporaryDirectory()
 
-FIT_BY_HAND = """
-import sys, pandas, statsmodels.api as sm
-table = pandas.read_csv(sys.argv[1])
-fit = sm.OLS(table.pop("y"), sm.add_constant(table)).fit()
-fit.summary()
-print(fit.rsquared)
-"""
 
-
-@cache
-def numbers_file():
+def written(name, columns, **options):
     import polars
 
-    random = np.random.default_rng(0)
-    x = random.normal(size=(1_000_000, 30))
-    y = x @ random.normal(size=30) + random.normal(size=len(x))
-    path = Path(FOLDER.name, "numbers.csv")
-    polars.DataFrame(x).with_columns(y=y).write_csv(path, float_precision=5)
+    path, frame = Path(FOLDER.name, name), polars.DataFrame(columns)
+    (frame.write_csv if path.suffix == ".csv" else frame.write_parquet)(path, **options)
     return path
 
 
+@cache
+def numbers_file(rows=1_000_000, suffix="csv"):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(rows, 30))
+    columns = {f"column_{at}": values for at, values in enumerate(x.T)}
+    columns["y"] = x @ random.normal(size=30) + random.normal(size=rows)
+    options = {"float_precision": 5} if suffix == "csv" else {}
+    return written(f"numbers-{rows}.{suffix}", columns, **options)
+
+
 def total(path):
-    return sum(part.read(["y"]).numbers("y").sum() for part in lw.read(path).parts)
+    return sum(np.nansum(part.read(["y"]).numbers("y")) for part in lw.read(path).parts)
 
 
-def agree(ours, theirs):
-    np.testing.assert_allclose(ours, theirs, rtol=1e-9)
-
-
-@case("Read a 260 MB CSV of 1,000,000 x 31 numbers")
-def _():
-    path = numbers_file()
-
+def readers(path):
     def pandas():
         import pandas
 
         return pandas.read_csv(path)["y"].sum()
-
-    def pyarrow():
-        from pyarrow.csv import read_csv
-
-        return read_csv(path)["y"].to_numpy().sum()
 
     def polars():
         import polars
 
         return polars.read_csv(path)["y"].sum()
 
-    peers = {"pandas": pandas, "PyArrow": pyarrow, "Polars": polars}
-    return Contest(lambda: total(path), peers, agree)
+    return {"pandas": pandas, "Polars": polars}
 
 
-@case("Read 500,000 rows of labels, dates and prices like $1,234.50")
+@case("read a 260 MB CSV of 1,000,000 x 31 numbers")
+def _():
+    path, tenth = numbers_file(), numbers_file(100_000)
+    return Contest(lambda: total(path), readers(path), close(1e-9), tenth=lambda: total(tenth))
+
+
+@case("read 1,000,000 rows of labels, counts and 17-digit numbers with gaps")
+def _():
+    import polars
+
+    random, rows = np.random.default_rng(0), 1_000_000
+    columns = {"town": random.choice(["Ely", "Rye", "York, North"], rows)}
+    columns |= {f"count {at}": random.poisson(10**at, rows) for at in range(3)}
+    for name in "vwxy":
+        values = np.where(random.random(rows) < 0.02, np.nan, random.lognormal(size=rows))
+        columns[name] = polars.Series(values, nan_to_null=True)
+    path = written("mixed.csv", columns)
+    return Contest(lambda: total(path), readers(path), close(1e-9))
+
+
+@case("read 500,000 rows of labels, dates and prices like $1,234.50")
 def _():
     import pandas
 
     random, rows = np.random.default_rng(0), 500_000
-    path = Path(FOLDER.name, "sales.csv")
+    days = pandas.to_datetime(np.arange(20_000), unit="D").strftime("%d/%m/%Y").tolist()
     columns = {
         "town": random.choice(["Ely", "Rye", "York, North"], rows),
-        "day": pandas.to_datetime(random.integers(20_000, size=rows), unit="D").strftime(
-            "%d/%m/%Y"
-        ),
+        "day": random.choice(days, rows),
         "y": [f"${price:,.2f}" for price in random.uniform(0, 1e5, rows)],
     }
-    pandas.DataFrame(columns).to_csv(path, index=False)
+    path = written("sales.csv", columns)
 
-    def by_hand():
-        table = pandas.read_csv(
-            path, parse_dates=["day"], dayfirst=True, dtype={"town": "category"}
-        )
-        return table["y"].str.replace("[$,]", "", regex=True).astype(float).sum()
+    def polars():
+        import polars as pl
 
-    return Contest(lambda: total(path), {"pandas": by_hand}, agree)
+        day = pl.col("day").str.to_date("%d/%m/%Y")
+        price = pl.col("y").str.replace_all("[$,]", "").cast(float)
+        return pl.read_csv(path).with_columns(day, price)["y"].sum()
+
+    return Contest(lambda: total(path), {"Polars": polars}, close(1e-9))
 
 
-@case("The fit command on a 260 MB CSV")
+@case("save and load a model of 30 terms")
 def _():
-    path = numbers_file()
-    return Contest(
-        leastwise("fit", path, "--target", "y", "--json"),
-        {"pandas and statsmodels": python(FIT_BY_HAND, path)},
-        lambda ours, theirs: agree(json.loads(ours)["r2"], float(theirs)),
-    )
+    random = np.random.default_rng(0)
+    x, y = random.normal(size=(1000, 30)), random.normal(size=1000)
+    fit, path = lw.fit(x, y), Path(FOLDER.name, "model")
+
+    @cache
+    def estimator():
+        from sklearn.linear_model import LinearRegression
+
+        return LinearRegression().fit(x, y)
+
+    def ours():
+        fit.save(path)
+        return lw.load(path)
+
+    def joblib():
+        import joblib
+
+        return joblib.load(*joblib.dump(estimator(), path))
+
+    def agree(ours, theirs):
+        close(1e-9)(ours.predict(x), theirs.predict(x))
+
+    return Contest(ours, {"joblib": joblib}, agree)

@@ -13,6 +13,13 @@ Arrow: TypeAlias = Any  # PyArrow has no type annotations
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
+def compute() -> Any:
+    """Arrow's functions. They take as long to load as the rest of it, and numbers need none."""
+    import pyarrow.compute
+
+    return pyarrow.compute
+
+
 def whole(array: Arrow) -> Arrow:
     """An array in one piece."""
     if not isinstance(array, pa.ChunkedArray):

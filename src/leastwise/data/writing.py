@@ -12,10 +12,12 @@ import numpy as np
 
 from leastwise.data.stores import explained, is_address, on_worker, remote, without_keys
 from leastwise.data.table import Labels, Values
+from leastwise.engine.threads import map_in_order
 from leastwise.errors import LeastwiseError
 
 Pathlike = str | os.PathLike[str]
 
+_SPELT_ROWS = 2**14
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 _UNWRITTEN = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".zip", ".xz", ".feather")
 
@@ -128,29 +130,44 @@ def table_writer(
             twin = stack.enter_context(open(os.dup(sink.fileno()), "wb"))
             sink = stack.enter_context(pa.CompressedOutputStream(twin, codec))
         writer: Any = None
+        schema: Any = None
 
         def write(block: Mapping[str, Values]) -> None:
-            nonlocal writer
+            nonlocal writer, schema
             names = list(block) if parquet else [inert(name) for name in block]
             table = pa.Table.from_arrays([_to_arrow(v, parquet) for v in block.values()], names)
-            if writer is None:
-                writer = stack.enter_context(_writer(sink, table.schema, parquet, suffix))
-                schemas.append(table.schema)
-            writer.write_table(table if table.schema == schemas[0] else table.cast(schemas[0]))
+            first, schema = schema is None, table.schema if schema is None else schema
+            table = table if table.schema == schema else table.cast(schema)
+            if parquet:
+                writer = writer or stack.enter_context(_parquet_writer(sink, schema))
+                writer.write_table(table)
+            else:
+                for text in _delimited(table, "\t" if suffix == ".tsv" else ",", first):
+                    sink.write(text)
 
-        schemas: list[Any] = []
         yield write
 
 
-def _writer(sink: Any, schema: Any, parquet: bool, suffix: str) -> Any:
-    if parquet:
-        from pyarrow.parquet import ParquetWriter
+def _parquet_writer(sink: Any, schema: Any) -> Any:
+    from pyarrow.parquet import ParquetWriter
+    from pyarrow.types import is_floating
 
-        return ParquetWriter(sink, schema)
-    from pyarrow.csv import CSVWriter, WriteOptions
+    # Seeking repeats among floats takes five times as long as writing them.
+    repeating = [field.name for field in schema if not is_floating(field.type)]
+    return ParquetWriter(sink, schema, use_dictionary=repeating)
 
-    options = WriteOptions(delimiter="\t" if suffix == ".tsv" else ",", batch_size=2**14)
-    return CSVWriter(sink, schema, write_options=options)
+
+def _delimited(table: Any, separator: str, header: bool) -> Iterator[Any]:
+    """A table's text, in pieces that are spelt on all cores."""
+    from pyarrow import BufferOutputStream
+    from pyarrow.csv import WriteOptions, write_csv
+
+    def spelt(start: int) -> Any:
+        options = WriteOptions(include_header=header and not start, delimiter=separator)
+        write_csv(table.slice(start, _SPELT_ROWS), text := BufferOutputStream(), options)
+        return text.getvalue()
+
+    return map_in_order(spelt, range(0, max(len(table), 1), _SPELT_ROWS))
 
 
 def _to_arrow(values: Values, parquet: bool) -> Any:
@@ -159,6 +176,8 @@ def _to_arrow(values: Values, parquet: bool) -> Any:
     from leastwise.data.arrow import from_numpy, from_strings
 
     if isinstance(values, Labels):
+        if values.codes.max(initial=-1) < 0:
+            return pa.nulls(len(values.codes), pa.large_string())
         levels = values.levels if parquet else [inert(level) for level in values.levels]
         return from_strings(levels).take(from_numpy(values.codes, values.codes < 0))
     if values.dtype.kind == "M":

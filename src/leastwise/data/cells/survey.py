@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from leastwise.data import arrow
 from leastwise.data.arrow import Arrow
@@ -97,22 +96,25 @@ class Typed(NamedTuple):
 
 def encode(cells: Arrow, missing: Sequence[str] | None = None) -> tuple[Array, Arrow]:
     """Cells as codes and tidy, distinct levels. Without `missing`, the usual spellings are."""
-    cells = arrow.whole(cells)
-    if not pa.types.is_dictionary(cells.type):
+    cells, pc = arrow.whole(cells), arrow.compute()
+    if fresh := not pa.types.is_dictionary(cells.type):
         cells = cells.cast(pa.large_string()).dictionary_encode()
-    levels = pc.utf8_trim(
-        cells.dictionary.cast(pa.large_string()), " \t\r\n\0\xa0\u200b\ufeff\u3000"
-    )
+    written = cells.dictionary.cast(pa.large_string())
+    levels = pc.utf8_trim(written, " \t\r\n\0\xa0\u200b\ufeff\u3000")
     data = arrow.to_bytes(levels)[1]
     spaces = data == 32
     if ((data < 32) | (data > 127)).any() or (spaces[1:] & spaces[:-1]).any():
         levels = arrow.from_strings([tidy(level or "") for level in levels.to_pylist()])
     absent = _MISSING_SET if missing is None else arrow.from_strings(missing)
     kept = ~arrow.to_numpy(pc.is_in(levels, absent)) & arrow.to_numpy(levels.is_valid())
-    distinct = levels.filter(arrow.from_numpy(kept)).dictionary_encode()
+    distinct = levels.filter(arrow.from_numpy(kept))
+    codes = np.arange(len(distinct))
+    if not (fresh and levels.equals(written)):
+        again = distinct.dictionary_encode()
+        codes, distinct = arrow.to_numpy(again.indices), again.dictionary
     recoded = np.full(len(levels) + 1, -1, np.int32)
-    recoded[:-1][kept] = arrow.to_numpy(distinct.indices)
-    return recoded[arrow.to_numpy(cells.indices.cast(pa.int32()), -1)], distinct.dictionary
+    recoded[:-1][kept] = codes
+    return recoded.take(arrow.to_numpy(cells.indices.cast(pa.int32()), -1)), distinct
 
 
 def tidy(text: str) -> str:
@@ -162,13 +164,14 @@ class Survey:
 
     def read(self, style: str) -> Array:
         """The cells in any style but text, with NaN for those that it cannot read."""
-        values: Array = self._readings[style][self.codes]
+        values: Array = self._readings[style].take(self.codes)
         return values
 
     def values(self, style: str) -> Values:
         return Labels(self.codes, self.levels.to_pylist()) if style == "text" else self.read(style)
 
     def _read_words(self) -> Array:
+        pc = arrow.compute()
         words = arrow.to_numpy(pc.index_in(pc.ascii_lower(self.levels), _WORD_SET), -1)
         for level in np.flatnonzero(words >= len(PLACEHOLDERS)):
             word = _WORDS[words[level]]
@@ -195,7 +198,9 @@ class Survey:
             self._saw(key, members)
 
     def _saw(self, key: object, levels: Array) -> None:
-        if count := int(self._counts[levels].sum()):
-            row = int(np.append(levels, False)[self.codes].argmax())
+        if levels.any() and (count := int(self._counts.dot(levels))):
+            marks = np.append(levels, False)
+            early = marks.take(self.codes[:256])
+            row = int((early if early.any() else marks.take(self.codes)).argmax())
             self.evidence.counts[key] = count
             self.evidence.first[key] = Cell(row, self.levels[self.codes[row]].as_py())

@@ -9,7 +9,6 @@ from itertools import islice
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import csv
 
 from leastwise.data import arrow
@@ -139,12 +138,13 @@ def _lines_of(chunk: DelimitedChunk) -> list[int]:
 
 def _blank(column: Arrow) -> Array:
     if pa.types.is_floating(column.type):
-        return arrow.to_numpy(column.is_null())
+        return np.asarray(np.isnan(arrow.to_numpy(column)))
+    pc = arrow.compute()
     return np.logical_not(arrow.to_numpy(pc.binary_length(pc.ascii_trim_whitespace(column))))
 
 
 def _cast(cells: Arrow, missing: Sequence[str]) -> Arrow | None:
-    absent = arrow.to_numpy(pc.is_in(cells, arrow.from_strings(missing)))
+    absent = arrow.to_numpy(arrow.compute().is_in(cells, arrow.from_strings(missing)))
     with suppress(pa.ArrowInvalid):
         return cells.take(arrow.from_numpy(np.arange(len(cells)), absent)).cast(pa.float64())
     return None

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from leastwise.data.cells.numbers import MARKS, number_in, number_shaped, shape_of
 from leastwise.data.cells.survey import MISSING
@@ -35,8 +36,9 @@ class Dialect:
 
 def separator_of(head: str) -> str:
     """The separator that gives the most lines the same number of fields."""
-    lines = re.split(r"[\r\n]+", re.sub(r'(?<![^\s,;|])"[^"]*(?:""[^"]*)*"', "q", head[: 2**18]))
-    lines = [line for line in lines if line.strip() and not line.startswith("# ")][:120]
+    unquoted = re.sub(r'"(?<![^\s,;|]")[^"]*(?:""[^"]*)*"', "q", head[: 2**18])
+    every = (found[0] for found in re.finditer(r"[^\r\n]+", unquoted))
+    lines = list(islice((x for x in every if x.strip() and not x.startswith("# ")), 120))
 
     def agreement(separator: str) -> int:
         counts = Counter(line.rstrip(separator).count(separator) for line in lines)

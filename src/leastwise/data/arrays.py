@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -84,10 +85,11 @@ class _Matrix(Mapping[str, Values]):
         return len(self.positions)
 
     def side_by_side(self, names: Sequence[str]) -> Array | None:
-        at = [self.positions.get(name, -1) for name in names]
-        if not at or at[0] < 0 or at != list(range(at[0], at[0] + len(at))):
+        first = self.positions.get(names[0], -1) if names else -1
+        span = slice(first, first + len(names))
+        if first < 0 or list(islice(self.positions, span.start, span.stop)) != list(names):
             return None
-        return self.matrix[:, at[0] : at[0] + len(at)]
+        return self.matrix[:, span]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """A dataset: the used rows of a table under a design, to be summarised batch by batch."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import add
@@ -142,6 +143,10 @@ class Dataset:
     def batches(self) -> Iterator[Batch]:
         """The batches one after another, for work that cannot be merged."""
         return (part.batch(self.design, self.scope) for part in self.parts)
+
+    def between_passes(self) -> AbstractContextManager[None]:
+        """For algebra on the summaries, which BLAS's threads repay only if those are very wide."""
+        return between_passes(len(self.parts) if self.design.width <= 1000 else 1)
 
     def with_design(self, design: Design) -> "Dataset":
         """The same rows under another design on the same columns."""

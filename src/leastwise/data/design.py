@@ -209,7 +209,7 @@ def recoded(block: Block, name: str, codes: Mapping[str, int], imputed: bool = F
 def refuse_text(design: Design, table: Table, names: Sequence[str]) -> None:
     """Refuse a new table that has text where the training rows had numbers."""
     for name in names:
-        if table.column(name).kind == "text" and name in design.ranges:
+        if table.columns[name].kind == "text" and name in design.ranges:
             raise LeastwiseError(
                 f"{name!r} holds text in {table.name}, but held numbers when the model was fitted."
             )

@@ -20,8 +20,11 @@ _TEXT = Column("text")
 
 def is_from(data: Any, module: str, *classes: str) -> bool:
     """Whether data are of a library's classes. They cannot be unless it is loaded already."""
-    loaded = sys.modules.get(module)
-    return loaded is not None and isinstance(data, tuple(getattr(loaded, c) for c in classes))
+    if loaded := sys.modules.get(module):
+        for name in classes:
+            if isinstance(data, getattr(loaded, name)):
+                return True
+    return False
 
 
 def is_lazy(data: Any) -> bool:
@@ -112,13 +115,13 @@ def as_array(data: Any, name: str) -> Array:
 
 def native(array: Any, name: str) -> tuple[Column, Any] | None:
     """A column as NumPy or Arrow numbers, or as Arrow text that is still to be read."""
+    if is_from(array, "polars", "Series"):
+        array = _from_polars(array)
     if type(array) is not np.ndarray:
         if is_from(array, "pandas", "Series", "Index"):
             array = array.array
         if is_from(array, "pandas.api.extensions", "ExtensionArray"):
             array = _from_pandas(array)
-        elif is_from(array, "polars", "Series"):
-            array = _from_polars(array)
         if is_from(array, "pyarrow", "Array", "ChunkedArray"):
             from leastwise.data.arrow import column_of
 
@@ -178,8 +181,9 @@ def _from_pandas(array: Any) -> Any:
 
 
 def _from_polars(series: Any) -> Any:
-    if str(series.dtype).endswith("Int128"):  # which neither NumPy nor Arrow has
-        series = series.cast(float)
-    if (series.dtype.is_float() or series.dtype.is_integer()) and series.n_chunks() == 1:
+    dtype = type(series.dtype).__name__
+    if dtype.endswith("Int128"):  # which neither NumPy nor Arrow has
+        return series.cast(float).to_numpy()
+    if dtype.startswith(("Float", "Int", "UInt")) and series.n_chunks() == 1:
         return series.to_numpy()
-    return series.to_list() if str(series.dtype) == "Object" else series.to_arrow()
+    return series.to_list() if dtype == "Object" else series.to_arrow()

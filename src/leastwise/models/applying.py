@@ -33,12 +33,13 @@ def open_rows(design: Design, columns: Columns, data: Any, **options: Any) -> Ta
     if table.name == "the array":
         table = _as_fitted(table, fitted)
     try:
-        names = {name: table.find(name) for name in design.columns}
+        names = {name: table.find(name) for name in design.columns if name not in table.columns}
     except LeastwiseError as error:
         raise LeastwiseError(
             f"The model needs {listing(map(repr, design.columns))}. {error}"
         ) from None
-    if any(name != found for name, found in names.items()):
+    if names:
+        names = {name: names.get(name, name) for name in design.columns}
         renamed = {name: table.columns[found] for name, found in names.items()}
         parts = [_Renamed(part.start, part.rows, part, names) for part in table.parts]
         table = replace(table, columns={**table.columns, **renamed}, parts=parts)
@@ -63,6 +64,8 @@ def _as_number(level: str) -> str:
 def _as_fitted(table: Table, fitted: list[str]) -> Table:
     """An array has no names, so it must have the shape of the array that was fitted."""
     width = len(table.columns)
+    if tuple(fitted) == default_names(width):
+        return table
     numbers = [int(name[1:]) for name in fitted if name[0] == "x" and name[1:].isdecimal()]
     if len(numbers) < len(fitted):
         raise LeastwiseError(

@@ -127,7 +127,8 @@ class Fit(FitReport):
         residuals; the first call refits it to find them. With weights, the new row has weight 1.
         """
         bounds = self.bounds(level, kind)
-        return Interval(*np.moveaxis(self.apply(data, lambda b: np.stack(bounds(b), axis=1)), 1, 0))
+        found = self.apply(data, lambda block: np.array(bounds(block)).swapaxes(0, 1))
+        return Interval(*found.swapaxes(0, 1))
 
     def bounds(self, level: float, kind: "Kind") -> Callable[[Block], Interval]:
         """The function behind `predict_interval`."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,8 @@ from leastwise.models.robust import Estimated
 from leastwise.results.fit import Coefficient, FTest
 from leastwise.solvers.cholesky import inverse_root
 from leastwise.solvers.least_squares import Solution
+
+_FIGURES = attrgetter(*Coefficient.__match_args__[1:])
 
 
 def term_names(design: Design) -> list[str]:
@@ -97,9 +99,9 @@ def together(data: Dataset, solution: Solution, each: Sequence[dict[str, Any]]) 
     own = [f"{y}: {note}" for y, one in said for note in one["notes"] if note not in shared]
     return {
         "coefficients": tuple(
-            Coefficient(f"{y}: {term}", *figures)
+            Coefficient(f"{y}: {c.term}", *_FIGURES(c))
             for y, one in said
-            for term, *figures in (vars(c).values() for c in one["coefficients"])
+            for c in one["coefficients"]
         ),
         "statistics": {
             "residual_sd": math.sqrt(sum(variances) / len(each)),

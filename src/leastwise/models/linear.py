@@ -68,7 +68,8 @@ class Linear(Model):
 
     def fit_problem(self, problem: Problem, errors: StandardErrors = _CLASSICAL) -> Fit:
         data, products = prepare_with(problem, self.form, products_plan, self.check)
-        return self.fit_solved(data, solve(data, products), errors)
+        with data.between_passes():
+            return self.fit_solved(data, solve(data, products), errors)
 
     def fit(self, data: Dataset, errors: StandardErrors = _CLASSICAL) -> Fit:
         return self.fit_solved(data, _solved(data), errors)
@@ -142,7 +143,8 @@ class Linear(Model):
 
 
 def _solved(data: Dataset) -> Solution:
-    return solve(data, data.summarise(products_plan(data)))
+    with data.between_passes():
+        return solve(data, data.summarise(products_plan(data)))
 
 
 def _affine(data: Dataset, solution: Solution) -> Affine:

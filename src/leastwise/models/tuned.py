@@ -120,7 +120,9 @@ class Tuned(Model):
     def fit_problem(self, problem: Problem) -> Fit:
         if self.given is None:
             return super().fit_problem(problem)
-        return self.fit(*self.standardise(problem, self.check))
+        data, whole = self.standardise(problem, self.check)
+        with data.between_passes():
+            return self.fit(data, whole)
 
     def _solve(self, data: Dataset, known: Standard | None = None) -> _Solved:
         folds = inner_folds(data, self.inner_folds) if self.given is None else None

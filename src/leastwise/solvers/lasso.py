@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from functools import reduce
 
 import numpy as np
 
@@ -22,7 +23,8 @@ _TOLERANCE, _ROUGH = 1e-12, 1e-5
 
 def null_penalty(standard: Standard, l1_ratio: float) -> float:
     """The least penalty at which every slope is zero."""
-    factors = np.outer(*np.split(standard.factors, [standard.design.width]))
+    width = standard.design.width
+    factors = standard.factors[:width, None] * standard.factors[width:]
     return 2 * float(np.abs(standard.correlations / factors).max(initial=0)) / l1_ratio
 
 
@@ -32,7 +34,7 @@ def lasso_path(standard: Standard, penalties: Array, l1_ratio: float) -> Path:
     l1, l2 = steps * (l1_ratio / 2), steps * (1 - l1_ratio)
     targets = zip(standard.correlations.T, standard.factors[standard.design.width :], strict=True)
     each = [_one_target(standard, target, factor * l1, l2) for target, factor in targets]
-    columns = np.unique(np.concatenate([columns for columns, _ in each]))
+    columns = reduce(np.union1d, [columns for columns, _ in each])
     wanted = np.searchsorted(-steps, -penalties)
     slopes = np.zeros((len(penalties), len(columns), len(each)))
     for target, (own, found) in enumerate(each):
@@ -44,11 +46,11 @@ def _gradual(first: float, penalties: Array) -> Array:
     """The penalties, with others between any that lie far apart: each starts from the last."""
     lower = np.maximum(penalties, 1e-6 * first)
     upper = np.minimum(np.append(first, lower[:-1]), first)
-    between = [
-        np.geomspace(upper[at], lower[at], 2 + int(3 * math.log(upper[at] / lower[at])))[1:-1]
-        for at in np.flatnonzero(upper > 2 * lower)
-    ]
-    return np.unique(np.concatenate([penalties, *between]))[::-1]
+    every = set(penalties.tolist())
+    for high, low in zip(upper.tolist(), lower.tolist(), strict=True):
+        steps = 1 + int(3 * math.log(high / low)) if high > 2 * low else 1
+        every.update(high * (low / high) ** (step / steps) for step in range(1, steps))
+    return np.array(sorted(every, reverse=True), float)
 
 
 def _one_target(

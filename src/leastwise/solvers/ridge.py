@@ -3,7 +3,7 @@
 import numpy as np
 
 from leastwise.data.dataset import Batch, Dataset
-from leastwise.data.feed import pieces
+from leastwise.data.encoding import combine, tile_rows
 from leastwise.data.table import Array
 from leastwise.solvers.standardised import Path, Standard, Tall, reciprocal
 from leastwise.solvers.wide import Wide
@@ -37,13 +37,13 @@ def leave_one_out(data: Dataset, whole: Standard, penalties: Array) -> Array:
     That is each row's error under a fit to the others, with the same penalty on the sum of squares.
     """
     width, constant = whole.design.width, whole.design.intercept
+    assert not whole.design.coded, "a large category would not be centred"
 
     def sums(rows: Array, targets: Array, shares: Array) -> Array:
-        """The rows are along the axes. They and the targets are times the roots of their shares."""
-        rest = 1 - constant * shares[:, None] - np.dot(rows * rows, gains.T)
-        fitted = (np.dot(rows, (gains * pull).T) for pull in pulls)
-        errors = ((target[:, None] - x) / rest for target, x in zip(targets.T, fitted, strict=True))
-        return np.column_stack([np.einsum("ij,ij->j", x, x) for x in errors])
+        """From the rows along the axes, as axes by rows, which are overwritten."""
+        residuals = [x - (gains * pull) @ rows for x, pull in zip(targets.T, pulls, strict=True)]
+        rest = 1 - shares * (constant + gains @ np.square(rows, out=rows))
+        return np.column_stack([np.dot(np.square(x / rest), shares) for x in residuals])
 
     if isinstance(whole, Wide):
         _, roots, kernel, targets = _dual(whole)
@@ -51,7 +51,8 @@ def leave_one_out(data: Dataset, whole: Standard, penalties: Array) -> Array:
         rows = kernel @ axes
         rows /= np.sqrt(np.einsum("ij,ij->j", rows, axes))
         pulls = targets.T @ rows
-        return np.asarray(sums(rows, targets, roots[:, 0] ** 2) * whole.scales[width:] ** 2)
+        found = sums((rows / roots).T, targets / roots, roots[:, 0] ** 2)
+        return np.asarray(found * whole.scales[width:] ** 2)
     assert isinstance(whole, Tall)
     axes, gains = _spectrum(whole.matrix, penalties, whole.factors[:width])
     pulls, inverse = whole.correlations.T @ axes, reciprocal(whole.scales)
@@ -59,11 +60,12 @@ def leave_one_out(data: Dataset, whole: Standard, penalties: Array) -> Array:
 
     def sums_of(batch: Batch) -> Array:
         total = np.zeros((len(penalties), len(pulls)))
-        for piece in pieces(batch):
+        for start in range(0, batch.rows, step := tile_rows(4 * width)):
+            piece = batch.take(slice(start, start + step))
             shares = (np.ones(piece.rows) if piece.weights is None else piece.weights) / weight
-            rows, roots = np.dot(piece.columns - centre[:width], turn), np.sqrt(shares)[:, None]
+            rows = combine(piece.design, piece.block, centre[:width], turn)
             targets = (piece.target.reshape(piece.rows, -1) - centre[width:]) * inverse[width:]
-            total += sums(roots * rows, roots * targets, shares)
+            total += sums(rows.T, targets, shares)
         return total
 
     return np.asarray(data.summarise(sums_of, "Validating") * whole.scales[width:] ** 2)

@@ -1,7 +1,8 @@
 """All that validation knows about a model."""
 
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import ClassVar, Protocol
 
 import numpy as np
@@ -11,10 +12,12 @@ from leastwise.data.design import Design
 from leastwise.data.subsets import PerRow, Subsets, subset
 from leastwise.data.table import Array, Block
 from leastwise.engine import progress
-from leastwise.engine.threads import map_in_order
+from leastwise.engine.threads import map_in_order, serial_blas
 
 #: Predicts a block with each of several predictors: one more leading axis than `predict` has.
 Joint = Callable[[Block], Array]
+#: Fits to so few values, in so few seconds, are spent in Python, where threads slow each other.
+_FEW_VALUES, _BRIEF = 10_000, 0.1
 
 
 class Predictor(Protocol):
@@ -71,9 +74,17 @@ class Learner(ABC):
                 return train(data, "on all rows")
             return train(subset(data, subsets.member(index)), f"for fold {folds[index]}")
 
+        def each(indices: Iterator[int]) -> Iterator[Predictor]:
+            for index in indices if data.rows * (1 + data.design.width) < _FEW_VALUES else ():
+                start = time.perf_counter()
+                yield one(index)
+                if time.perf_counter() - start > _BRIEF:
+                    break
+            yield from map_in_order(one, indices)
+
         predictors = []
-        with progress.task("Refitting", len(subsets.masks), "fits") as advance:
-            for predictor in map_in_order(one, range(len(subsets.masks))):
+        with progress.task("Refitting", len(subsets.masks), "fits") as advance, serial_blas():
+            for predictor in each(iter(range(len(subsets.masks)))):
                 predictors.append(predictor)
                 advance(1)
         return predictors

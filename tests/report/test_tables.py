@@ -70,6 +70,11 @@ def test_names_stay_text_in_latex(names):
     )
 
 
+def test_long_text_wraps_in_latex():
+    table = Table({"action": ["word " * 30], "on": ["cv"], "change": [1.5]})
+    assert table.to_latex().startswith(r"\begin{tabular}{p{0.50\linewidth}lr}")
+
+
 def test_names_stay_text_in_csv(names):
     texts = [*names, 'a,"b"', "=1+1", "@SUM(A1)"]
     rows = list(csv.reader(io.StringIO(Table({"term": texts, "x": [-1.0] * 8}).to_csv())))

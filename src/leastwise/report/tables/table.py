@@ -15,6 +15,7 @@ from leastwise.report.text.fit import p_value
 
 # An underscore within a word means nothing to Markdown, and names are full of them.
 _MARKDOWN = re.compile(r"[\\`*<>|$~&!@^]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.")
+_LONGEST = 40
 _LATEX = str.maketrans(
     {c: "\\" + c for c in "&%$#_{}"}
     # After the end of a row, these would be read as its options.
@@ -78,10 +79,14 @@ class Table:
         return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
     def to_latex(self) -> str:
-        """A `tabular`, with the rules of the package booktabs."""
+        """A `tabular`, with the rules of the package booktabs. Long text wraps."""
         head, rows, right = self.cells()
         first, *rest = (" & ".join(map(_latex, row, right)) + r" \\" for row in [head, *rows])
-        shape = "".join("r" if r else "l" for r in right)
+        long = [max(map(len, column)) > _LONGEST for column in zip(head, *rows, strict=True)]
+        wrapped = rf"p{{{0.5 / max(1, sum(long)):.2f}\linewidth}}"
+        shape = "".join(
+            "r" if r else wrapped if x else "l" for r, x in zip(right, long, strict=True)
+        )
         lines = [r"\toprule", first, r"\midrule", *rest, r"\bottomrule"]
         return "\n".join([rf"\begin{{tabular}}{{{shape}}}", *lines, r"\end{tabular}"])
 

@@ -164,4 +164,5 @@ def described(before: Design, after: Design) -> str:
         and f"treat {listing(codes, 5)} as {'a category' if len(codes) == 1 else 'categories'}",
         products and f"add the product{'s' * (len(products) > 1)} {listing(products, 4)}",
     ]
-    return ", and ".join(phrase for phrase in phrases if isinstance(phrase, str))
+    said = [phrase for phrase in phrases if isinstance(phrase, str)]
+    return ", and ".join(filter(None, [", ".join(said[:-1]), *said[-1:]]))

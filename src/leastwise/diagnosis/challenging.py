@@ -23,8 +23,8 @@ MATERIAL = 0.03
 _HOPELESS = 1.6
 #: Rough trees take a third of the time, and leave about this many times the loss of fine ones.
 _ROUGH, _FINER = Trees(rate=0.3), 1.05
-#: A network is tried from this many rows, and at first for this many epochs.
-_NETWORK_ROWS, _BRIEF_EPOCHS = 1_000, 50
+#: A network is tried from this many rows, and at first until it has seen this many.
+_NETWORK_ROWS, _BRIEF = 1_000, 300_000
 #: A term that was picked from many flatters a fit about as much as this many more coefficients.
 _PICKED = 4
 
@@ -111,7 +111,8 @@ class Challenge:
             self._each([network])
         else:
             brief: Any = network.model
-            brief = replace(brief, solver=replace(brief.solver, epochs=_BRIEF_EPOCHS))
+            epochs = _BRIEF // self.sample.data.rows
+            brief = replace(brief, solver=replace(brief.solver, epochs=epochs))
             self._raced(network, brief, self._best(), _FINER**2)
 
     def _raced(

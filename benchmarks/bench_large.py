@@ -1,9 +1,9 @@
-"""Least squares on Parquet files, against reading them and against Dask. See also measure_large."""
+"""Least squares on Parquet files, against reading them and peers. See also measure_large."""
 
 import warnings
 
 import numpy as np
-from harness import Contest, case
+from harness import Contest, case, close
 from large_files import NAMES, millions
 
 import leastwise as lw
@@ -33,12 +33,15 @@ def dask_arrays(paths):
     return both[:, : len(NAMES)], both[:, -1]
 
 
-def by_lstsq(paths):
-    import dask.array as da
+def by_cross_products(paths):
+    """A file at a time, with no shift and no check of the condition."""
+    import polars as pl
 
-    x, y = dask_arrays(paths)
-    ones = da.ones((len(y), 1), chunks=(x.chunks[0], 1))
-    return da.linalg.lstsq(da.hstack([ones, x]).rechunk({1: -1}), y)[0].compute()
+    products = 0
+    for path in paths:
+        z = pl.read_parquet(path).select(pl.lit(1.0), pl.all()).to_numpy()
+        products = products + z.T @ z
+    return np.linalg.solve(products[:-1, :-1], products[-1, :-1])
 
 
 def by_dask_ml(paths):
@@ -50,13 +53,12 @@ def by_dask_ml(paths):
     return np.array([model.intercept_, *model.coef_])
 
 
-def agree(ours, theirs):
-    np.testing.assert_allclose(ours, theirs, rtol=1e-8)
-
-
-@case("Fit 10,000,000 x 20 in Parquet")
+@case("fit 10,000,000 x 20 in Parquet")
 def _():
     paths = millions(10)
-    peers = {"dask lstsq": lambda: by_lstsq(paths), "dask-ml": lambda: by_dask_ml(paths)}
+    peers = {
+        "Polars and NumPy": lambda: by_cross_products(paths),
+        "dask-ml": lambda: by_dask_ml(paths),
+    }
     limits = {"only reading": lambda: only_reading(paths)}
-    return Contest(lambda: fitted(paths), peers, agree, limits)
+    return Contest(lambda: fitted(paths), peers, close(1e-8), limits, lambda: fitted(paths[:1]))

@@ -94,3 +94,9 @@ def test_a_small_file_does_not_load_numba(file):
     )
     words = ["score", file, "--actual", "sold", "--predicted", "new"]
     assert subprocess.check_output([sys.executable, "-c", script, *words]).split()[-1] == b"False"
+
+
+def test_a_mistyped_second_file_is_not_taken_for_a_column(run, tmp_path):
+    (first := tmp_path / "a.csv").write_text("y,p\n1,2\n3,3\n")
+    done = run("score", first, "b.csv", "--target", "y", "--predicted", "p")
+    assert "There is no file b.csv" in done.err

@@ -132,3 +132,12 @@ def test_the_command_writes_a_row_for_each_row(frame, run, tmp_path):
         ("fit", old, "--target", "y", "--save", old),
     ):
         assert "is an input" in run(*arguments).err
+
+
+def test_kept_columns_are_copied_as_they_are_written(run, tmp_path):
+    model, rows = tmp_path / "model.json", tmp_path / "new.csv"
+    lw.fit({"x": [1, 2, 4], "y": [2, 4, 9]}, "y").save(model)
+    kept = ["9007199254740993", "00501", "5/1/2024", "true", "-1e-05"]
+    rows.write_text(f'id,Zip,day,ok,"a,b",x,y\n{",".join(kept)},2,4.0\n1,2,6/1/2024,false,3,3,5\n')
+    done = run("predict", model, rows, "--keep", "id,zip,day,ok", "--keep", "a,b", "--keep", "y")
+    assert done.out.splitlines()[1].startswith(",".join(f'"{cell}"' for cell in kept) + ",4,")

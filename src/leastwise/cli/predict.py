@@ -42,12 +42,12 @@ def command(
     Example:
       leastwise predict model.json new.csv --interval prediction --keep name -o predicted.csv
     """
-    from leastwise.models.applying import open_rows
-    from leastwise.models.predicting import predicted_columns, write_predictions
+    from leastwise.models.predicting import predicted_columns, rows_to_predict, write_predictions
     from leastwise.models.saving import load
 
-    fit, options = load(model), reading.options()
-    table = open_rows(fit.design, fit.columns, files, **options)
+    # Until the table is open, a comma may part two names or lie within one.
+    fit, named = load(model), [name for given in keep or () for name in {given, *given.split(",")}]
+    table = rows_to_predict(fit, files, named, **reading.options())
     kept = [table.find(name) for name in split(keep, table) or ()]
     kinds: Any = [kind for given in interval or () for kind in given.split(",")]
     columns = predicted_columns(fit, table, kept, kinds, level)

@@ -17,7 +17,7 @@ def _flag(metavar: str, help: str) -> Any:
 def command(
     *,
     files: Files,
-    actual: Annotated[str, _flag("COLUMN", "What happened.")],
+    actual: Annotated[str, Option("--actual", "--target", metavar="COLUMN", help="What happened.")],
     predicted: Annotated[
         list[str] | None,
         _flag("COLUMN...", "Predicted numbers, classes or probabilities. Several are compared."),
@@ -83,7 +83,10 @@ def command(
 
 
 def _is_name(word: str) -> bool:
-    return not (os.path.exists(word) or word == "-" or any(mark in word for mark in ("/", "*")))
+    from leastwise.data.files.sources import TABLE_FILE
+
+    like_a_file = word == "-" or "/" in word or "*" in word or TABLE_FILE.search(word)
+    return not (like_a_file or os.path.exists(word))
 
 
 def _names(word: str, columns: Container[str]) -> list[str]:

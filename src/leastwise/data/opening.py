@@ -34,6 +34,7 @@ def read(
     *,
     na: str | float | Iterable[str | float] = (),
     text: str | Iterable[str] = (),
+    copied: str | Iterable[str] = (),
     decimal: str | None = None,
     dates: str | None = None,
     separator: str | None = None,
@@ -51,6 +52,7 @@ def read(
 
     - `na`: more codes for a missing value. A number matches however it is spelt.
     - `text`: columns to read as labels, as they are written.
+    - `copied`: the same, for those that a text file or workbook has. Parquet keeps its types.
     - `decimal`: "." or ",". `dates`: "dmy" or "mdy".
     - `separator`: one character, "tab" or "space".
     - `header`: the line or row that holds the column names, from 1, or 0 if none does.
@@ -60,7 +62,7 @@ def read(
     >>> table.rows, table.columns["price"].kind, table.columns["town"].kind
     (3, 'number', 'text')
     """
-    given = (_several(na), _several(text), decimal, dates)
+    given = (_several(na), _several(text), _several(copied), decimal, dates)
     layout = (_SEPARATORS.get(separator or "", separator), header, sheet, encoding)
     options = _DEFAULTS
     if any(given) or layout != (None,) * 4:

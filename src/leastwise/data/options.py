@@ -14,6 +14,7 @@ class Options:
 
     na: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
+    copied: tuple[str, ...] = ()
     decimal: str | None = None
     dates: str | None = None
     separator: str | None = None
@@ -37,6 +38,11 @@ class Options:
         if not self.text:
             return self
         return replace(self, text=tuple(spelling_among(names, name) for name in self.text))
+
+    def copying(self, names: Collection[str]) -> "Options":
+        """For a file of text: `among`, with any columns in `copied` read as text too."""
+        copied = (spelling_among(names, name) for name in self.copied)
+        return replace(self, text=(*self.among(names).text, *(x for x in copied if x in names)))
 
     def missing_numbers(self) -> tuple[float, ...]:
         """The codes that are numbers. They match by value, however a cell spells them."""

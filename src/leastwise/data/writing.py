@@ -1,6 +1,7 @@
 """Write outputs whole or not at all, and never over an input."""
 
 import os
+import re
 import stat
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -17,6 +18,7 @@ from leastwise.errors import LeastwiseError
 
 Pathlike = str | os.PathLike[str]
 
+_FORMULA = re.compile(r"\s*[-+=@](?![0-9.,]*\Z|[0-9.,]+[eE][-+]?[0-9]+\Z)")
 _SPELT_ROWS = 2**14
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 _UNWRITTEN = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".zip", ".xz", ".feather")
@@ -194,7 +196,4 @@ def inert(text: str) -> str:
     >>> inert("=1+1"), inert("-"), inert("-2.5")
     ("'=1+1", '-', '-2.5')
     """
-    start = text.lstrip()
-    if start[:1] not in ("=", "+", "-", "@") or not start[1:].strip("0123456789."):
-        return text
-    return "'" + text
+    return "'" + text if _FORMULA.match(text) else text

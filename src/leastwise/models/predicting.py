@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from leastwise.data.folders import inside, is_folder, whole_folder
-from leastwise.data.table import Array, Block, Labels, Part, Table, Values
+from leastwise.data.table import Array, Block, Labels, Part, Table, Values, spelling_among
 from leastwise.data.writing import table_writer
 from leastwise.engine.loop import each, summarise
 from leastwise.engine.places import Place, place_of
@@ -19,6 +19,14 @@ Columns = dict[str, Values]
 
 #: About how many rows a file in a folder has. On a cluster, each task writes one.
 _FILE_ROWS = 2**20
+
+
+def rows_to_predict(fit: Fit, data: Any, keep: Sequence[str], **options: Any) -> Table:
+    """New rows. Read as a number, a key such as 00501 would not be kept as it is."""
+    if not isinstance(data, Table):
+        known = {*fit.design.columns, *fit.design.target_names}
+        options["copied"] = [name for name in keep if spelling_among(known, name) not in known]
+    return open_rows(fit.design, fit.columns, data, **options)
 
 
 def predicted_columns(
@@ -93,8 +101,9 @@ def predict_to(
     level: float,
     client: Any,
 ) -> Written:
-    table = open_rows(fit.design, fit.columns, data, client=client)
-    kept = list(map(table.find, [keep] if isinstance(keep, str) else keep))
+    keep = [keep] if isinstance(keep, str) else keep
+    table = rows_to_predict(fit, data, keep, client=client)
+    kept = list(map(table.find, keep))
     kinds: Any = [intervals] if isinstance(intervals, str) else intervals
     trained_on = fit.origin.data.problem.table.sources if fit.origin else ()
     columns = predicted_columns(fit, table, kept, kinds, level)

@@ -53,8 +53,8 @@ def read_files(paths: Sequence[str], options: Options, cluster: "Cluster | None"
             findings.notes.append(f"the cluster is not used, as its workers cannot read {own[0]}")
             cluster = None
         chunks = chunks_of(sources, options, findings, cluster)
-        if options.text and (first := next(chunks, None)):
-            options, chunks = options.among(first.cells(()).columns), chain([first], chunks)
+        if (options.text or options.copied) and (first := next(chunks, None)):
+            options, chunks = options.copying(first.cells(()).columns), chain([first], chunks)
         parser = partial(parse_on, cluster, options) if cluster else parser_here(options)
         sizes = [source.stamp[0] for source in sources if source.stamp and not source.packed]
         size = sum(sizes) if len(sizes) == len(sources) else None

@@ -15,7 +15,7 @@ import pyarrow as pa
 from leastwise.data.stores import explained, is_address, on_worker, remote, without_keys
 from leastwise.errors import LeastwiseError
 
-_TABLE_FILE = re.compile(
+TABLE_FILE = re.compile(
     r"\.(csv|tsv|tab|parquet|pq|jsonl|ndjson|xls[xmb]?|ods)(\.(gz|bz2|xz|zst|lz4|zip))?$", re.I
 )
 _CODECS = {
@@ -135,7 +135,7 @@ def _unzipped(content: bytes, name: str) -> Iterator[Stream]:
         if {"[Content_Types].xml", "mimetype"} & set(members):  # a workbook is a zip file too
             yield Stream(io.BytesIO(content), False)
             return
-        members = [member for member in members if _TABLE_FILE.search(member)] or members
+        members = [member for member in members if TABLE_FILE.search(member)] or members
         if len(members) != 1:
             raise LeastwiseError(f"{name} holds {len(members)} files. Unpack it and name one.")
         yield Stream(archive.open(members[0]), False)
@@ -217,7 +217,7 @@ def _expand(address: str) -> list[str]:
 
 def _tables_among(files: Sequence[str], folder: str) -> list[str]:
     """The tables in a folder, without hidden files, lock files and the markers of data tools."""
-    tables = [f for f in files if _TABLE_FILE.search(f) and not re.search(r"(^|[/\\])[._~]", f)]
+    tables = [f for f in files if TABLE_FILE.search(f) and not re.search(r"(^|[/\\])[._~]", f)]
     if not tables:
         raise LeastwiseError(
             f"The folder {folder} holds no CSV, Parquet, Excel or JSON Lines file."

@@ -152,6 +152,23 @@ def test_a_tree_that_learns_by_heart_overfits():
     assert lw.diagnose(x, y > 0, model=RidgeClassifier()).metric == "error_rate"
 
 
+def test_no_fold_is_trained_twice_for_the_learning_curve():
+    sizes = []
+
+    class Counted(LinearRegression):
+        def fit(self, x, y):
+            sizes.append(len(y))
+            return super().fit(x, y)
+
+    x, y = problem(100, 2)
+    last = lw.diagnose(x, y, model=Counted()).learning_curve.points[-1]
+    assert (sizes.count(100), sizes.count(80)) == (1, 5)
+    expected = lw.learning_curve(x, y).points[-1]
+    assert (last.train.value, last.cv.value) == pytest.approx(
+        (expected.train.value, expected.cv.value)
+    )
+
+
 def test_a_pipeline_gets_its_named_columns():
     x, y = problem(200, 2)
     frame = pd.DataFrame({"a": x[:, 0], "kind": np.where(x[:, 1] > 0, "p", "q"), "y": y})

@@ -1,7 +1,6 @@
 """The learning and complexity curves that a diagnosis shows, at a cost in keeping with it."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from leastwise.data.dataset import Dataset
 from leastwise.diagnosis.candidates import first_order
@@ -15,9 +14,12 @@ from leastwise.models.tuned import Tuned
 from leastwise.results.validation import Curve
 from leastwise.validation.curves import learning
 from leastwise.validation.plan import Plan
+from leastwise.validation.protocol import Predictor
 
 
-def curves(model: Model, data: Dataset, plan: Plan, sample: Sample, exact: bool) -> dict[str, Any]:
+def curves(
+    model: Model, data: Dataset, plan: Plan, sample: Sample, per_fold: Sequence[Predictor]
+) -> tuple[Curve | None, Curve | None]:
     """Both curves, each None where it has no meaning or cannot be drawn from these rows."""
     design = data.design
     summarised = type(model) is Linear and not design.learnt and design.width <= 200
@@ -30,6 +32,8 @@ def curves(model: Model, data: Dataset, plan: Plan, sample: Sample, exact: bool)
         else (sample.data, sample.plan)
     )
 
+    full = () if summarised or sample.partial else per_fold
+
     def along_setting() -> Curve | None:
         if isinstance(model, Tuned):
             return complexity(model, sample.data, sample.plan, None, 20)
@@ -40,10 +44,7 @@ def curves(model: Model, data: Dataset, plan: Plan, sample: Sample, exact: bool)
         ridge = Ridge(degree=model.degree, intercept=model.intercept)
         return complexity(ridge, ridge.prepare(sample.data.problem), sample.plan, None, 20)
 
-    return {
-        "learning_curve": None if exact else _drawn(lambda: learning(model, rows, folds, sizes)),
-        "complexity_curve": None if exact else _drawn(along_setting),
-    }
+    return _drawn(lambda: learning(model, rows, folds, sizes, full)), _drawn(along_setting)
 
 
 def _drawn(curve: Callable[[], Curve | None]) -> Curve | None:

@@ -123,6 +123,7 @@ def diagnosed(s: Study, fit: Fit, held_out: HeldOut, source: Source) -> Diagnosi
     straight = straight and data.problem.formula is None
     spent = (data.design.width + 1) / data.rows
     variance = None if separated or not shares else shares.variance.value
+    drawn = (None, None) if exact else curves(model, data, plan, sample, held_out.per_fold)
     held = sample.held
     return Diagnosis(
         verdict=judged,
@@ -137,7 +138,8 @@ def diagnosed(s: Study, fit: Fit, held_out: HeldOut, source: Source) -> Diagnosi
         tried=tuple(trial for _, trial in trials),
         findings=tuple(findings),
         fit=fit,
-        **curves(model, data, plan, sample, exact),
+        learning_curve=drawn[0],
+        complexity_curve=drawn[1],
         notes=(
             *errors.notes,
             *_remarks(sample, data.rows, metric),

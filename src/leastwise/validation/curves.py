@@ -62,8 +62,17 @@ def training_errors(
     return training_means(data, predictors, subsets, lambda b, values: _loss(b, values, metric))
 
 
-def learning(model: Learner, data: Dataset, plan: Plan, sizes: int | Sequence[float]) -> Curve:
-    """Errors when each fold trains on a growing sample of its training rows."""
+def learning(
+    model: Learner,
+    data: Dataset,
+    plan: Plan,
+    sizes: int | Sequence[float],
+    full: Sequence[Predictor] = (),
+) -> Curve:
+    """Errors when each fold trains on a growing sample of its training rows.
+
+    Where the last size is 1, `full` may give each fold's predictor for it.
+    """
     if not plan.rounds or len(plan.rounds) > 1:
         raise LeastwiseError("A learning curve needs one round of folds, fewer than the rows.")
     (folds,) = plan.rounds
@@ -94,7 +103,9 @@ def learning(model: Learner, data: Dataset, plan: Plan, sizes: int | Sequence[fl
     subsets = Subsets(
         band_and_cell, masks.reshape(bands, folds.count, -1)[kept].reshape(-1, masks.shape[1])
     )
-    predictors, metric = train_each(model, data, subsets), curve_metric(model, data)
+    untrained = Subsets(band_and_cell, subsets.masks[: len(subsets.masks) - len(full)])
+    predictors = [*(train_each(model, data, untrained) if len(untrained.masks) else ()), *full]
+    metric = curve_metric(model, data)
     per_fold = [predictors[fold :: folds.count] for fold in range(folds.count)]
     train = training_errors(data, predictors, subsets, metric).reshape(len(kept), -1)
     points = zip(

@@ -54,6 +54,20 @@ def test_merged_days_give_the_fit_of_all_rows(days, options, tmp_path):
         np.testing.assert_allclose(fit.predict_interval(rows), whole.predict_interval(rows))
 
 
+@pytest.mark.parametrize(("apart", "precise"), [(1.0, False), (1e-3, True)])
+def test_large_summaries_are_precise_only_where_their_own_rows_cancel(apart, precise):
+    random, halves = np.random.default_rng(2), []
+    for offset in (0, 1e7):  # together, the columns are all but collinear
+        x = random.normal(size=(30_000, 12))
+        x[:, 1] = x[:, 0] + apart * x[:, 1]
+        halves.append((x + offset, x.sum(axis=1) + random.normal(size=len(x))))
+    first, second = (lw.summarise(*half) for half in halves)
+    assert first.low.any() == precise
+    whole = lw.summarise(*map(np.concatenate, zip(*halves, strict=True)))
+    assert whole.low.any()
+    assert_same(first.merge(second).fit(), whole.fit(), rel=1e-9)
+
+
 def test_a_large_category_merges():
     random = np.random.default_rng(1)
     shop = np.r_[random.integers(40, size=400), random.integers(20, 90, 600)]

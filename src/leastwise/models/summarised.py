@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, NoReturn, Unpack
 import numpy as np
 
 from leastwise.data import doubled
-from leastwise.data.dataset import Batch, Dataset
+from leastwise.data.dataset import Dataset
 from leastwise.data.design import Design, Levels
 from leastwise.data.doubled import Doubled
 from leastwise.data.preparing import natural_order, prepare
@@ -32,10 +32,13 @@ from leastwise.summaries.products import (
     Products,
     log_weights_plan,
     precise_cross_products,
+    products_plan,
     refuse_too_wide,
 )
 
 _CONSTANT = "is constant"
+#: A larger job tries float64 first, and keeps it if about 12 digits remain.
+_SMALL_JOB, _LEAST_EIGENVALUE = 4e6, 1e-3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -145,13 +148,8 @@ def summarise(
     if rows.design.learnt:
         raise _inexact("A spline's knots", "Use poly(x, 3) instead")
     refuse_too_wide((whole := rows.with_design(complete(rows.design))).design)
-    shift, log_weights = whole.shift, log_weights_plan(rows)
-
-    def summary_of(batch: Batch) -> tuple[Doubled, float]:
-        return precise_cross_products(batch, shift), log_weights(batch)
-
     with np.errstate(all="ignore"):
-        matrix, logs = whole.summarise(summary_of, "Summarising")
+        shift, (matrix, logs) = whole.shift, _products(whole)
         refuse_extremes(whole, np.sqrt(matrix.high.diagonal()))
     found = Summary(
         chosen,
@@ -169,6 +167,21 @@ def summarise(
     )
     found.sources.extend(problem.table.sources)
     return found
+
+
+def _products(data: Dataset) -> tuple[Doubled, float]:
+    """The cross-products, and the sum of the weights' logarithms."""
+    shift, log_weights = data.shift, log_weights_plan(data)
+    # Where no direction cancels, rounding is small in every direction, and stays so in any merge.
+    if not data.design.levels and data.rows * len(shift) ** 2 > _SMALL_JOB:
+        plain = data.summarise(products_plan(data), "Summarising")
+        norms = np.sqrt(plain.matrix.diagonal())
+        unit = plain.matrix / np.outer(norms, norms)
+        if np.isfinite(unit).all() and np.linalg.eigvalsh(unit)[0] > _LEAST_EIGENVALUE:
+            return doubled.exactly(plain.matrix), plain.log_weights
+    return data.summarise(
+        lambda batch: (precise_cross_products(batch, shift), log_weights(batch)), "Summarising"
+    )
 
 
 def _mark(design: Design, matrix: Doubled, shift: Array) -> str:

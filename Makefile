@@ -28,7 +28,7 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.bench
+bench: .venv/.bench .venv/.torch
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE -u PYTHONDONTWRITEBYTECODE \
 		$(BIN)/python benchmarks/run.py $(ARGS)
 
@@ -38,6 +38,11 @@ $(BIN)/uv:
 
 .venv/.core: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv pip install -q --compile-bytecode -p .venv -e .
+	touch $@
+
+# By pip, which follows its own configuration to a build for the CPU. Others are several GB.
+.venv/.torch: | $(BIN)/uv
+	$(BIN)/pip install -q torch==2.13.0
 	touch $@
 
 .venv/.dev .venv/.bench: .venv/.%: pyproject.toml | $(BIN)/uv

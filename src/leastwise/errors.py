@@ -62,6 +62,7 @@ def real_number(
 ) -> None:
     """Refuse what is not a positive number (or `zero`) up to `most`, or `below` a bound."""
     real = hasattr(value, "__float__") and not isinstance(value, bool | str)
+    real = real and not getattr(value, "ndim", 0)
     number = float(value) if real else -1.0  # type: ignore[arg-type]
     if not (0 < number <= most or (zero and number == 0)) or (below and number >= below):
         least = "zero or a positive number" if zero else "a positive number"

@@ -13,6 +13,10 @@ Arguments = ParamSpec("Arguments")
 Outcome = TypeVar("Outcome")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+#: Any kernel may use the intrinsics in these files, which are not functions that can be followed.
+_ALWAYS_REACHED = {
+    str(Path(__file__).with_stem(stem)) for stem in ("compiled", "lanes", "prefetch")
+}
 _lock = threading.RLock()
 _registered: set[Any] = set()
 _scalar_forms: dict[Any, Any] = {}
@@ -80,7 +84,7 @@ def _compile(root: Kernel[Any, Any]) -> Any:
     _registered.update(reached)
 
     # Numba's cache watches only the kernel's own file, but is filed under the function's name.
-    files = sorted({_text(helper).__code__.co_filename for helper in reached} | {__file__})
+    files = sorted({_text(helper).__code__.co_filename for helper in reached} | _ALWAYS_REACHED)
     sources = [Path(file).read_bytes() for file in files if Path(file).is_file()]
     stamp = zlib.crc32(b"".join(sources) + "".join(sorted(reached.values())).encode())
     plain = _text(root)

@@ -9,12 +9,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import from_dtype, types
-from numba.core import cgutils
+from numba.core import cgutils, codegen
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-LANES = 8 if binding.get_host_cpu_features().get("avx512f") else 4
+LANES = 8 if "+avx512f" in codegen.get_host_cpu_features() else 4
 DTYPES = ("f8", "f4", "i8", "i4", "u1")
 STRIDED, ADJACENT = len(DTYPES), len(DTYPES) + 1
 _VECTOR, _WORD = ir.VectorType(ir.DoubleType(), LANES), ir.IntType(32)

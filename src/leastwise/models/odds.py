@@ -11,6 +11,7 @@ from leastwise.data.table import Array
 from leastwise.data.terms import columns_of
 from leastwise.errors import listing
 from leastwise.models.inference import information, redundancy, term_names, with_tests
+from leastwise.results.base import listed
 from leastwise.results.classes import Odds
 from leastwise.results.fit import Finding
 from leastwise.solvers.logistic import Estimates, Rows
@@ -31,7 +32,7 @@ def odds(design: Design, estimates: Array, errors: Array | None = None) -> tuple
         for c in with_tests(term_names(design), own[0][shown], own[1][shown]):
             with np.errstate(over="ignore"):
                 ratios = np.exp([c.estimate, c.low, c.high]).tolist()
-            table.append(Odds(*vars(c).values(), outcome, *ratios))  # type: ignore[call-arg]
+            table.append(Odds(*listed(c).values(), outcome, *ratios))  # type: ignore[call-arg]
     return tuple(table)
 
 

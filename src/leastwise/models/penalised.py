@@ -5,27 +5,20 @@ b is a coefficient times its column's standard deviation, over the target's. Wit
 standard deviation counts as 1, so that the penalty acts on the coefficients in their own units.
 """
 
-import math
 from abc import abstractmethod
 from dataclasses import dataclass, field
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from leastwise.data.dataset import Form
 from leastwise.data.table import Array
-from leastwise.errors import LeastwiseError
+from leastwise.errors import LeastwiseError, real_number
 from leastwise.models.tuned import Tuned
 from leastwise.solvers.lasso import lasso_path, null_penalty
 from leastwise.solvers.ridge import ridge_path
 from leastwise.solvers.standardised import Path, Standard
 from leastwise.solvers.wide import Wide
-
-
-def _require_number(name: str, value: Any, most: float, wanted: str) -> None:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= most:
-        raise LeastwiseError(f"{name} must be {wanted}, not {value!r}.")
 
 
 def _falling(first: float, usual: float, last: float, count: int) -> Array:
@@ -48,8 +41,7 @@ class _Penalised(Tuned):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.penalty is not None:
-            wanted = "a number of 0 or more, or None to choose one"
-            _require_number("penalty", self.penalty, math.nextafter(math.inf, 0), wanted)
+            real_number("penalty", self.penalty, zero=True)
             object.__setattr__(self, "penalty", float(self.penalty))
 
     @property
@@ -147,7 +139,7 @@ class ElasticNet(_Penalised):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _require_number("l1_ratio", self.l1_ratio, 1, "a number from 0 to 1")
+        real_number("l1_ratio", self.l1_ratio, most=1, zero=True)
 
     @property
     def _l1_ratio(self) -> float:

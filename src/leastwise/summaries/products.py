@@ -147,7 +147,9 @@ def _run_products(
     design = batch.design
     size = 1 + len(shift) if rotation is None else rotation.shape[1]
     totals = np.zeros((len(lengths), size, size))
-    step, ends, run = _SPARSE_TILE if design.coded else tile_rows(size), [*accumulate(lengths)], 0
+    # Each tile's product is mirrored and added, which for very many columns needs rows to repay it.
+    step = _SPARSE_TILE if design.coded else max(tile_rows(size), min(2 * size, 4096))
+    ends, run = [*accumulate(lengths)], 0
     for start in range(0, batch.rows, step):
         tile = batch.take(slice(start, start + step))
         z = augmented(tile, shift)

@@ -57,7 +57,7 @@ def test_many_parts_kernels_and_a_reused_hessian_lose_no_precision(classes, monk
     every = sm.add_constant(x.repeat(counts, axis=0))
     theirs = sm.MNLogit(y.repeat(counts), every).fit(disp=0, tol=1e-12)
     for large, order in ((10**9, "C"), (0, "C"), (0, "F")):
-        monkeypatch.setattr("leastwise.summaries.tiles._LARGE", large)
+        monkeypatch.setattr("leastwise.summaries.tiles._LARGE", (large, large))
         fit = fitted(np.array(x, order=order), y, counts=counts)
         assert len(fit.origin.data.parts) == 2
         assert column(fit) == pytest.approx(theirs.params.T.ravel(), abs=1e-10)
@@ -65,6 +65,38 @@ def test_many_parts_kernels_and_a_reused_hessian_lose_no_precision(classes, monk
         for name in ("log_loss", "error_rate", "brier"):
             scored = getattr(lw, name)(y, fit.predict_proba(x), weights=counts)
             assert fit.statistics[name] == pytest.approx(scored)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("swept", [False, True])
+def test_folds_that_start_from_the_whole_fit_keep_no_trace_of_it(classes, swept, monkeypatch):
+    monkeypatch.setattr("leastwise.summaries.tiles._LARGE", (0 if swept else 10**9,) * 2)
+    x, y = problem(900, 10, classes)
+    x, fold, weights = x.astype(np.float32), np.arange(900) % 3, 1.0 + np.arange(900) % 4
+    # One column is constant without the first fold, and one is separated without the second.
+    x[:, 0], x[:, 1] = (fold == 0) * x[:, 0], 0
+    x[np.flatnonzero((y == 0) & (fold != 1))[:5], 1] = 1
+    x[np.flatnonzero(fold == 1)[:12], 1] = 1
+    found = lw.cross_validate(x, y, model="logistic", folds=fold, weights=weights)
+    chances = np.empty((900, classes))
+    for held in (fold == at for at in range(3)):
+        chances[held] = fitted(x[~held], y[~held], weights[~held]).predict_proba(x[held])
+    assert found.cv["log_loss"].value == pytest.approx(lw.log_loss(y, chances, weights=weights))
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_wide_ridge_needs_no_cross_products(classes):
+    x, y = problem(300, 140, classes)
+    x = x * np.geomspace(0.3, 3, 140) + 2
+    theirs = LogisticRegression(C=1 / (2 * 300 * 0.02), solver="newton-cg", tol=1e-12).fit(x, y)
+    fit = fitted(x, y, penalty=0.02, scale=False)
+    assert fit.predict_proba(x) == pytest.approx(theirs.predict_proba(x), abs=1e-6)
+
+
+def test_classes_that_the_first_rows_lack_are_counted():
+    x, y = problem(20_000, 2, 3)
+    order = np.argsort(y == 0, kind="stable")
+    assert column(fitted(x[order], y[order])) == pytest.approx(column(fitted(x, y)))
 
 
 def test_a_two_by_two_table_gives_its_odds_ratio():

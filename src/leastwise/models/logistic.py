@@ -1,23 +1,30 @@
 """Logistic and softmax regression."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 
-from leastwise.data.dataset import Dataset, Form
+from leastwise.data.dataset import Batch, Dataset, Form
+from leastwise.data.preparing import prepare_with
+from leastwise.data.problem import Problem
+from leastwise.data.subsets import Subsets
 from leastwise.data.table import Array
 from leastwise.data.terms import MAX_DEGREE
+from leastwise.engine import progress
 from leastwise.errors import LeastwiseError, real_number, whole_number
 from leastwise.measure.class_losses import CLASS_METRICS
 from leastwise.models.base import Model
 from leastwise.models.fitted import Fit
-from leastwise.models.logistic_penalty import tune
+from leastwise.models.logistic_penalty import mapper, tune
 from leastwise.models.odds import infer, meaning, odds, unshifted
 from leastwise.models.scores import LogOdds, require_classes, unseen_chances
 from leastwise.results.tuning import Tuning
-from leastwise.solvers.logistic import Estimates, Penalised, Rows, estimate
-from leastwise.summaries.likelihood import binary_errors
+from leastwise.solvers.logistic import Likelihood, Penalised, Rows, census_plan
+from leastwise.solvers.maximum_likelihood import Exact
+from leastwise.summaries.products import Products
+from leastwise.summaries.tiles import NARROW
 from leastwise.validation.protocol import Predictor
 
 #: Separated rows are predicted under a normal prior, of this SD, on each standardised slope.
@@ -89,19 +96,53 @@ class Logistic(Model):
                 f"{len(design.classes)}. Use a penalty instead: --penalty cv."
             )
 
+    def _outlines(self, width: int) -> bool:
+        """Whether to go without cross-products: under a ridge, many columns seldom need them."""
+        return self.penalty != 0 and not self.l1_ratio and width > NARROW
+
     def train(self, data: Dataset) -> Predictor:
-        rows = Rows.of(data)
+        rows = Rows.of(data, outline=self._outlines(data.design.width))
         if len(rows.sums) == 1:
             return _predictor(rows, np.zeros((1, len(rows.products))))
         if self.penalty != 0:
             return _predictor(rows, self._penalised(rows)[0])
-        return _predictor(rows, _usable(rows, estimate(rows, self.firth)))
+        return _predictor(rows, _usable(rows, Exact(rows, self.firth)))
 
-    def fit(self, data: Dataset) -> Fit:
-        rows, design = Rows.of(data), data.design
+    def train_each(self, data: Dataset, subsets: Subsets) -> Sequence[Predictor]:
+        """With no penalty, each search starts from the fit to all rows."""
+        whole = [mask.all() for mask in subsets.masks]
+        alike = self.penalty == 0 and not self.firth and not data.design.learnt
+        if not alike or not (rows := Rows.of(data)).seen.all():
+            return super().train_each(data, subsets)
+        exact, found = Exact(rows), dict[int, Predictor]()
+
+        def warm(index: int) -> Array | None:
+            if whole[index]:
+                return _usable(rows, exact)
+            return None if exact.found.flat else exact.among(subsets.member(index))
+
+        with progress.task("Refitting", len(whole), "fits") as advance:
+            for index, coefficients in enumerate(mapper(data)(warm, range(len(whole)))):
+                if coefficients is not None:
+                    found[index] = _predictor(rows, coefficients)
+                    advance(1)
+        if rest := [index for index in range(len(whole)) if index not in found]:
+            cold = super().train_each(data, subsets._replace(masks=subsets.masks[rest]))
+            found.update(zip(rest, cold, strict=True))
+        return [found[index] for index in range(len(whole))]
+
+    def fit_problem(self, problem: Problem) -> Fit:
+        def plan(data: Dataset) -> Callable[[Batch], Products | None]:
+            return (lambda batch: None) if self._outlines(data.design.width) else census_plan(data)
+
+        return self.fit(*prepare_with(problem, self.form, plan, self.check))
+
+    def fit(self, data: Dataset, census: Products | None = None) -> Fit:
+        rows, design = Rows.of(data, None, census, self._outlines(data.design.width)), data.design
         if self.penalty == 0:
-            found = estimate(rows, self.firth)
-            return self._report(rows, _usable(rows, found), **infer(data, rows, found, self.firth))
+            exact = Exact(rows, self.firth)
+            said = infer(data, rows, exact.estimates(), self.firth)
+            return self._report(rows, _usable(rows, exact), **said)
         coefficients, penalty, curve = self._penalised(rows)
         estimates = unshifted(coefficients, rows.tiles.shift)
         if len(estimates) > 1:
@@ -120,13 +161,11 @@ class Logistic(Model):
         )
 
     def _report(self, rows: Rows, predicting: Array, **said: Any) -> Fit:
-        binary = len(predicting) == 1
-        if binary:
-            # The solver's own pass is three times as fast as the general one.
-            sums = rows.tiles.summarise(lambda tile: binary_errors(tile, predicting))
-            errors = zip(CLASS_METRICS, (sums / rows.weight).tolist(), strict=True)
-            said["statistics"] = dict(errors) | said["statistics"]
-        return self.report(rows.tiles.data, _predictor(rows, predicting), not binary, **said)
+        # The solver's own pass is several times as fast as the general one.
+        sums = Likelihood(rows, np.ones(predicting.shape, bool)).sums(predicting)[0]
+        errors = zip(CLASS_METRICS, (sums / rows.weight).tolist(), strict=True)
+        said["statistics"] = dict(errors) | said["statistics"]
+        return self.report(rows.tiles.data, _predictor(rows, predicting), False, **said)
 
     def _penalised(self, rows: Rows) -> tuple[Array, float, Tuning | None]:
         path, curve = Penalised(rows, self.l1_ratio), None
@@ -138,9 +177,9 @@ class Logistic(Model):
         return path.at(penalty), penalty, curve
 
 
-def _usable(rows: Rows, found: Estimates) -> Array:
-    if not found.endless.size:
-        return found.coefficients
+def _usable(rows: Rows, exact: Exact) -> Array:
+    if not exact.found.flat:
+        return exact.coefficients
     weak = 1 / (2 * _PRIOR_SD**2 * rows.tiles.data.survey.counted)
     return Penalised(rows, 0).at(weak)
 

@@ -1,7 +1,7 @@
 """Choose a logistic model's penalty by cross-validation inside its training rows."""
 
-from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -22,16 +22,24 @@ _ROUGH = 1e-2
 _THREADED_VALUES = 200_000
 
 
+def mapper(data: Dataset) -> Any:
+    """The `map` that suits a job for each fold."""
+    return map_in_order if data.rows * data.design.width > _THREADED_VALUES else map
+
+
 class _Fold:
     """One fold's path. Its validation leaves out any class that its training rows lack."""
 
-    def __init__(self, data: Dataset, folds: Folds, index: int, l1_ratio: float) -> None:
-        rows = Rows.of(data, folds.training.member(index))
-        own = Subsets(folds.cell_of, np.eye(*folds.trains.shape, dtype=bool))
-        tiles = replace(rows.tiles, keep=own.member(index))
-        self.weight = tiles.summarise(lambda tile: tile.loss(np.ones(len(tile.target)))[0])
-        self.path = Penalised(rows, l1_ratio)
-        self.held = Likelihood(replace(rows, tiles=tiles, weight=self.weight), self.path.free)
+    def __init__(self, whole: Penalised, folds: Folds, index: int) -> None:
+        every = whole.likelihood.rows
+        rows = Rows.of(
+            every.tiles.data, folds.training.member(index), None, every.products.ndim == 1
+        )
+        held = rows.among(
+            Subsets(folds.cell_of, np.eye(*folds.trains.shape, dtype=bool)).member(index)
+        )
+        self.path, self.weight = Penalised(rows, whole.l1_ratio), held.weight
+        self.held = Likelihood(held, self.path.free)
 
     def losses(self, penalty: float) -> tuple[float, float]:
         """The training and validation loss."""
@@ -46,9 +54,9 @@ def tune(whole: Penalised) -> Tuning:
     data, l1_ratio = whole.likelihood.rows.tiles.data, whole.l1_ratio
     folds = inner_folds(data, 5)
     assert folds is not None, "two classes need two rows"
-    each = [_Fold(data, folds, index, l1_ratio) for index in range(folds.count)]
+    each = [_Fold(whole, folds, index) for index in range(folds.count)]
     weights = np.array([fold.weight for fold in each]) + np.finfo(float).tiny
-    run = map_in_order if data.rows * data.design.width > _THREADED_VALUES else map
+    run = mapper(data)
     points: list[Point] = []
     errors: list[float] = []
     penalties = np.geomspace(whole.largest, whole.largest * 1e-8, 33 if l1_ratio > 0.5 else 21)

@@ -10,30 +10,29 @@ from leastwise.data.design import Design
 from leastwise.data.table import Array
 from leastwise.data.terms import columns_of
 from leastwise.errors import listing
-from leastwise.models.inference import information, redundancy, term_names, with_tests
-from leastwise.results.base import listed
+from leastwise.models.inference import information, redundancy, term_names, tested
 from leastwise.results.classes import Odds
 from leastwise.results.fit import Finding
-from leastwise.solvers.logistic import Estimates, Rows
+from leastwise.solvers.logistic import Rows
+from leastwise.solvers.maximum_likelihood import Estimates
 
 
 def unshifted(coefficients: Array, shift: Array) -> Array:
     """Scores by terms (by anything), with the intercept for the columns as they stand."""
     found = coefficients.copy()
-    found[:, 0] -= np.tensordot(shift, coefficients[:, 1:], (0, 1))
+    found[:, 0] -= np.einsum("j,ij...->i...", shift, coefficients[:, 1:])
     return found
 
 
 def odds(design: Design, estimates: Array, errors: Array | None = None) -> tuple[Odds, ...]:
     """The table of coefficients, from scores by terms. The scores are those of the last classes."""
     errors = np.full(estimates.shape, np.nan) if errors is None else errors
-    shown, table = slice(0 if design.intercept else 1, None), []
-    for outcome, *own in zip(design.classes[-len(estimates) :], estimates, errors, strict=True):
-        for c in with_tests(term_names(design), own[0][shown], own[1][shown]):
-            with np.errstate(over="ignore"):
-                ratios = np.exp([c.estimate, c.low, c.high]).tolist()
-            table.append(Odds(*listed(c).values(), outcome, *ratios))  # type: ignore[call-arg]
-    return tuple(table)
+    names, scores = [*term_names(design)], len(estimates)
+    columns = tested(estimates[:, -len(names) :].ravel(), errors[:, -len(names) :].ravel())
+    with np.errstate(over="ignore"):
+        ratios = np.exp(columns[[0, 4, 5]]).tolist()
+    outcomes = [outcome for outcome in design.classes[-scores:] for _ in names]
+    return tuple(map(Odds, names * scores, *columns.tolist(), outcomes, *ratios))
 
 
 def meaning(design: Design, scores: int) -> str:
@@ -60,20 +59,20 @@ def infer(data: Dataset, rows: Rows, found: Estimates, firth: bool) -> dict[str,
     estimates[infinite | ~found.kept] = errors[infinite | ~found.kept] = np.nan
     said: dict[str, Any] = {
         "coefficients": odds(design, estimates, errors),
-        "statistics": _statistics(data, rows, found, tested=not firth),
+        "statistics": _statistics(data, rows, found, with_test=not firth),
         "notes": [meaning(design, shape[0]), *_notes(data, found.kept, firth)],
     }
     return said | (_separation(design, infinite, said["notes"]) if found.endless.size else {})
 
 
-def _statistics(data: Dataset, rows: Rows, found: Estimates, tested: bool) -> dict[str, float]:
+def _statistics(data: Dataset, rows: Rows, found: Estimates, with_test: bool) -> dict[str, float]:
     from scipy.special import chdtrc
 
     counted, scores = data.survey.counted, len(found.coefficients)
     parameters = scores * int(found.kept.sum())
     gain, freedom = max(0, rows.null_loss - found.loss), parameters - scores * data.design.intercept
     statistics = {"pseudo_r2": gain / rows.null_loss}
-    if freedom and tested:
+    if freedom and with_test:
         ratio = 2 * counted * gain
         statistics |= {"lr_statistic": ratio, "lr_p_value": float(chdtrc(freedom, ratio))}
     return statistics | information(-counted * found.loss, parameters, counted)

@@ -63,26 +63,34 @@ class Minimum(NamedTuple):
 
 
 def minimise(
-    objective: Objective, start: Array, point: Point, tolerance: float = PRECISE
+    objective: Objective, start: Array, point: Point, tolerance: float = PRECISE, steps: int = 0
 ) -> Minimum:
-    """Descend from `start`. Its `point` has a Hessian, which may be only a guess."""
+    """Descend from `start`. Its `point` has a Hessian, which may be only a guess at the diagonal.
+
+    If so many `steps` are not enough, what is left to gain counts as infinite.
+    """
     here, hessian, fresh = start, point.hessian, False
     assert hessian is not None
     sparse, ridge = objective.lasso.any(), objective.ridge
-    pairs: list[tuple[Array, Array]] = []
-    before, age, stalls = math.inf, 0, 0
-    for _ in range(_STEPS):
+    pairs: list[tuple[Array, Array, float]] = []
+    reaches: list[float] = []
+    before, stalls = math.inf, 0
+    for _ in range(steps or _STEPS):
         stop_if_abandoned()
         gradient = point.gradient + 2 * ridge * here
-        if age == 0:
-            curvature, pairs = hessian + np.diag(2 * ridge), []
-            root = curvature if sparse else inverse_root(curvature)
+        if not reaches:
+            curvature, pairs = (
+                hessian + (2 * ridge if hessian.ndim == 1 else np.diag(2 * ridge)),
+                [],
+            )
+            root = curvature if sparse or hessian.ndim == 1 else inverse_root(curvature)
         if sparse:
             step = _sparse_step(curvature, gradient, here, objective.lasso)
+            gain = -gradient @ step - objective.lasso @ (np.abs(here + step) - np.abs(here))
         else:
             step = -_solve(root, pairs, gradient)
-        gain = -gradient @ step - objective.lasso @ (np.abs(here + step) - np.abs(here))
-        reach = objective.reach(step)
+            gain = -gradient @ step
+        reaches.append(reach := objective.reach(step))
         rate = reach / before if before else 1.0
         stalls = stalls + 1 if fresh and gain < _FLAT and rate > 0.1 else 0
         if (reach <= tolerance and (fresh or not objective.confirmed)) or stalls == 2:
@@ -91,41 +99,52 @@ def minimise(
             last = point._replace(hessian=hessian)
             return Minimum(here + step, here, last, endless * 100 * _FLAT)
 
-        ending = objective.confirmed and reach * (rate or 1) <= tolerance
-        fresh = (
-            ending or gain < _FLAT * (rate > 0.1) or _due(objective, age, rate, reach / tolerance)
-        )
+        # A last Hessian that comes too soon is wasted, so the dearer it is, the longer it waits.
+        likely = reach * min(1, (rate or 1) * max(1, objective.cost / 3))
+        stalling = gain < min(_FLAT, 1e-4 * reach) and rate > 0.1
+        fresh = (objective.confirmed and likely <= tolerance) or stalling
+        fresh = fresh or _due(objective.cost, reaches, tolerance)
         step, after = _line_search(objective, here, point, step, gain, fresh)
         change = after.gradient - point.gradient + 2 * ridge * step
-        if step @ change > 0:
-            pairs = [*pairs[-_MEMORY:], (step, change)]
-        here, point, before, age = here + step, after, reach, age + 1
+        if (bend := float(step @ change)) > 0:
+            pairs = [*pairs[-_MEMORY:], (step, change, bend)]
+        here, point, before = here + step, after, reach
         if after.hessian is not None:
-            hessian, age = after.hessian, 0
+            hessian, reaches = after.hessian, []
+    if steps:
+        return Minimum(here, here, point, math.inf)
     raise LeastwiseError(
         f"The fit did not converge in {_STEPS} steps. Look for extreme values in the columns, or "
         "add a --penalty."
     )
 
 
-def _due(objective: Objective, age: int, rate: float, excess: float) -> bool:
+def _due(cost: float, reaches: list[float], tolerance: float) -> bool:
     """Whether a new Hessian costs less than the steps that the old one still needs."""
-    if objective.cost <= 1:
+    if cost <= 1:
         return True
-    if age < max(3, objective.cost / 2):
+    if len(reaches) <= max(3, cost / 2) or not min(reaches):
         return False
-    return rate >= 1 or (rate > 0 and math.log(excess) / -math.log(rate) > objective.cost + 3)
+    span = max(1, len(reaches) // 3)
+    fall = math.log(reaches[-1 - span] / reaches[-1]) / span
+    return math.log(reaches[-1] / tolerance) > fall * (cost + 3)
 
 
-def _solve(root: Array, pairs: list[tuple[Array, Array]], gradient: Array) -> Array:
-    """The inverse Hessian times the gradient, by the two loops of L-BFGS."""
+def _solve(root: Array, pairs: list[tuple[Array, Array, float]], gradient: Array) -> Array:
+    """The inverse Hessian times the gradient, by the two loops of L-BFGS.
+
+    In place of the Hessian's inverse root, its diagonal will do. The last pair then sets its scale.
+    """
     shares = []
-    for step, change in reversed(pairs):
-        shares.append(step @ gradient / (step @ change))
+    for step, change, bend in reversed(pairs):
+        shares.append(step.dot(gradient) / bend)
         gradient = gradient - shares[-1] * change
-    found: Array = root @ (gradient @ root)
-    for (step, change), share in zip(pairs, reversed(shares), strict=True):
-        found += (share - change @ found / (step @ change)) * step
+    found: Array = root @ (gradient @ root) if root.ndim == 2 else gradient / root
+    if pairs and root.ndim == 1:
+        _, change, bend = pairs[-1]
+        found *= bend / change.dot(change / root)
+    for (step, change, bend), share in zip(pairs, reversed(shares), strict=True):
+        found += (share - change.dot(found) / bend) * step
     return found
 
 

@@ -1,95 +1,93 @@
 """The log loss of linear scores, with its derivatives, as sums over a tile of rows."""
 
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from leastwise.data.encoding import tile_rows
-from leastwise.data.table import Array, read_only
-from leastwise.losses import logistic, softmax
-from leastwise.summaries.tiles import Tile
+from leastwise.data.table import Array
+from leastwise.losses import logistic
+from leastwise.summaries.tiles import Panel, Tile
 
 
-def census(tile: Tile, classes: int) -> tuple[Array, Array]:
-    """Z' W Z, and each class's weighted sum of the rows of Z."""
-    return tile.products(), tile.sums((np.arange(classes)[:, None] == tile.target).astype(float))
+class Worst(NamedTuple):
+    """The largest loss of any row."""
+
+    loss: float
+
+    def merge(self, other: "Worst") -> "Worst":
+        return max(self, other)
 
 
-def _binary(tile: Tile, coefficients: Array) -> tuple[Array, Array]:
-    """The rows' losses, slopes and curvatures, and the gradient."""
-    actual = tile.target.astype(float)
-    if not tile.large:
-        raw = tile.scores(coefficients)[0]
-        figures = np.array([logistic.value(actual, raw), *logistic.derivatives(actual, raw)])
-        return figures, tile.sums(figures[1:2])
-    from leastwise.summaries.likelihood_kernels import binary_rows, binary_sweep
+def sums(tile: Tile | Panel, coefficients: Array, classes: int, curved: bool) -> tuple[Any, ...]:
+    """The sums of `CLASS_METRICS`, the worst loss, the gradient and, if `curved`, the `pairs`.
 
-    figures = np.empty((3, len(actual)))
-    if not (tile.swept and tile.dense.flags.c_contiguous):
-        binary_rows(actual, tile.scores(coefficients)[0], *figures)
-        return figures, tile.sums(figures[1:2])
-    shift = np.zeros(tile.dense.shape[1]) if tile.shift is None else tile.shift
-    weights = np.ones(len(actual)) if tile.weights is None else tile.weights.copy()
-    rows = read_only(tile.dense), shift, actual, weights
-    return figures, binary_sweep(*rows, coefficients[0], figures)[None]
+    There is a score for each class, or for each but the first. The pairs are `Z' diag(p q) Z`, for
+    the chances p and q of each two classes.
+    """
+    if isinstance(tile, Panel):
+        from leastwise.summaries.likelihood_kernels import sweep
 
-
-def binary_sums(tile: Tile, coefficients: Array, with_hessian: bool) -> tuple[Any, ...]:
-    """The loss, the worst loss, the gradient and perhaps the Hessian, for one score."""
-    (losses, _, curvatures), gradient = _binary(tile, coefficients)
-    return *tile.loss(losses), gradient, tile.products(curvatures) if with_hessian else None
-
-
-def binary_errors(tile: Tile, coefficients: Array) -> Array:
-    """The sums of log loss, wrong decisions and Brier score. A slope is chance less actual."""
-    (losses, slopes, _), _ = _binary(tile, coefficients)
-    wrong = (slopes > 0.5) | (slopes <= -0.5)
-    return np.array([tile.loss(values)[0] for values in (losses, wrong, slopes * slopes)])
-
-
-def softmax_sums(
-    tile: Tile, coefficients: Array, with_hessian: bool, reference: bool
-) -> tuple[Any, ...]:
-    """The same for a score for each class, or with a `reference` each but the first."""
-    raw = tile.scores(coefficients)
-    raw = np.vstack([np.zeros(raw.shape[1]), raw]) if reference else raw
-    chances = raw
-    if tile.large:
-        from leastwise.summaries.likelihood_kernels import softmax_rows
-
-        losses = softmax_rows(tile.target, raw)
-    else:
-        losses = softmax.value(tile.target, raw)
-        softmax.probabilities(raw, chances)
-    hessian = _softmax_hessian(tile, chances, reference) if with_hessian else None
-    # One minus the actual class's probability, with all its digits.
-    chances[tile.target, np.arange(len(losses))] = np.expm1(-losses)
-    return *tile.loss(losses), tile.sums(chances[reference:]), hessian
+        errors, worst, gradient, pairs = sweep(tile, coefficients, classes, curved)
+        return errors, Worst(worst), gradient, pairs
+    rows, first = len(tile.target), classes - len(coefficients)
+    raw, at = np.zeros((classes, rows)), tile.target * rows + np.arange(rows)
+    raw[first:] = tile.scores(coefficients)
+    raw -= raw.max(axis=0)
+    flat, figures = raw.reshape(-1), np.empty((3, rows))
+    behind = flat[at]
+    # Of classes that tie, the first is predicted.
+    ties = np.count_nonzero(raw == 0) > rows
+    figures[1] = raw.argmax(axis=0) != tile.target if ties else behind < 0
+    np.exp(raw, out=raw)
+    # The actual class's share is kept apart, so that one minus its chance has all its digits.
+    own, flat[at] = flat[at], 0
+    rest = raw.sum(axis=0)
+    total, figures[0] = rest + own, np.log1p(rest + (own - 1)) - behind
+    pairs = None
+    if curved:
+        flat[at] = own
+        pairs = _pairs(tile, raw / total)
+    flat[at] = -rest
+    raw /= total
+    figures[2] = np.einsum("ij,ij->j", raw, raw) if classes > 2 else raw[0] * raw[0]
+    errors = figures.sum(axis=1) if tile.weights is None else figures @ tile.weights
+    return errors, Worst(float(figures[0].max(initial=0))), tile.sums(raw[first:]), pairs
 
 
-def _softmax_hessian(tile: Tile, chances: Array, reference: bool) -> Array:
-    """Each pair of classes adds its products to two diagonal blocks, so that nothing cancels."""
+def _pairs(tile: Tile, chances: Array) -> Array:
     count, size = len(chances), len(tile.order)
-    blocks = np.zeros((count, size, count, size))
-    if tile.sparse is None and count > (6 if tile.swept else 3):
-        # All pairs in one product, which BLAS does far faster.
-        z = np.ones((size, len(tile.target)))
-        z[1:] = (tile.dense if tile.shift is None else tile.dense - tile.shift).T
-        z *= 1 if tile.weights is None else np.sqrt(tile.weights)
-        flat, step = blocks.reshape(count * size, -1), tile_rows(count * size)
-        for at in range(0, z.shape[1], step):
-            spread = (chances[:, None, at : at + step] * z[:, at : at + step]).reshape(
-                len(flat), -1
-            )
-            flat -= spread @ spread.T
-    else:
-        for k, other in combinations(range(count), 2):
-            blocks[k, :, other] = blocks[other, :, k] = -tile.products(chances[k] * chances[other])
-    for k in range(count):
-        blocks[k, :, k] = 0
-        blocks[k, :, k] = -blocks[k].sum(axis=1)
-    return blocks[reference:, :, reference:].reshape((count - reference) * size, -1)
+    if tile.sparse is not None or count <= 3:
+        return np.array([tile.products(p * q) for p, q in combinations(chances, 2)])
+    # All pairs in one product, which BLAS does far faster.
+    z = np.ones((size, len(tile.target)))
+    z[1:] = tile.centred().T
+    z *= 1 if tile.weights is None else np.sqrt(tile.weights)
+    flat, step = np.zeros((count * size,) * 2), tile_rows(count * size)
+    for at in range(0, z.shape[1], step):
+        spread = (chances[:, None, at : at + step] * z[:, at : at + step]).reshape(len(flat), -1)
+        flat += spread @ spread.T
+    first, second = np.triu_indices(count, 1)
+    return flat.reshape(count, size, count, size)[first, :, second]
+
+
+def hessian_of(pairs: Array, classes: int, scores: int) -> Array:
+    """The Hessian for the last `scores`. Each pair adds to two diagonal blocks: none cancels."""
+    if scores == 1:
+        return np.asarray(pairs[0])
+    size, (first, second) = pairs.shape[1], np.triu_indices(classes, 1)
+    blocks, every = np.zeros((classes, size, classes, size)), np.arange(classes)
+    blocks[first, :, second] = blocks[second, :, first] = -pairs
+    blocks[every, :, every] = -blocks.sum(axis=2)
+    return blocks[-scores:, :, -scores:].reshape(scores * size, -1)
+
+
+def outline(tile: Tile, classes: int) -> tuple[Array, Array]:
+    """The diagonal of `Z' W Z`, and each class's weighted sum of the rows of Z."""
+    squared = tile._replace(dense=tile.centred() ** 2, shift=None)
+    members = np.arange(classes)[:, None] == tile.target
+    return squared.sums(np.ones((1, len(tile.target))))[0], tile.sums(members.astype(float))
 
 
 def firth_sums(tile: Tile, coefficients: Array, root: Array) -> Array:

@@ -1,5 +1,7 @@
 """Binary cross-entropy. `actual` lies from 0 to 1, and the raw score is the log of the odds."""
 
+import numpy as np
+
 from leastwise.losses.elementary import Real, exp, log1p, log_of_sum, select
 
 
@@ -7,6 +9,15 @@ def probability(raw: Real) -> Real:
     """1 / (1 + exp(-raw)), with no overflow."""
     odds = exp(-abs(raw))
     return select(raw > 0, 1.0, odds) / (1.0 + odds)
+
+
+def both_chances(raw: Real) -> Real:
+    """For an array of scores: the probabilities of 0 and of 1, each with all its digits."""
+    chances = np.empty((2, *raw.shape))
+    odds = np.exp(np.clip(raw, -708, 708, out=chances[1]), out=chances[1])
+    np.reciprocal(np.add(odds, 1, out=chances[0]), out=chances[0])
+    odds *= chances[0]
+    return chances
 
 
 def value(actual: Real, raw: Real) -> Real:

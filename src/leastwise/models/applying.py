@@ -19,6 +19,7 @@ from leastwise.data.table import Array, Block, Labels, Part, Table, folded, spel
 from leastwise.engine.loop import each
 from leastwise.errors import LeastwiseError, LeastwiseWarning, counted, listing
 from leastwise.models.affine import Affine
+from leastwise.models.scores import LogOdds
 from leastwise.results.fit import Columns
 
 
@@ -182,7 +183,7 @@ def apply(
 ) -> Array:
     """A function's values for every row. One that cannot be taken is `missing`, with a warning."""
     # Any fault in a plain column shows in a weighted sum, so that needs no test of its own first.
-    summed = design.plain and isinstance(getattr(function, "__self__", None), Affine)
+    summed = design.plain and isinstance(getattr(function, "__self__", None), Affine | LogOdds)
 
     def one(part: Part) -> tuple[Array, Labels | None]:
         block = part.read(design.columns)

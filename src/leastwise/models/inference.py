@@ -29,15 +29,17 @@ def with_tests(
     names: Sequence[str], estimates: Array, errors: Array, freedom: float = math.inf
 ) -> tuple[Coefficient, ...]:
     """Coefficients with Student's test and interval; with infinite `freedom`, the normal ones."""
+    return tuple(map(Coefficient, names, *figures(estimates, errors, freedom).tolist()))
+
+
+def figures(estimates: Array, errors: Array, freedom: float = math.inf) -> Array:
+    """A row for each of the numbers in a `Coefficient`."""
     from scipy.special import stdtr, stdtrit
 
     statistics = estimates / np.where(errors > 0, errors, np.nan)
     reach = stdtrit(freedom, 0.975) * errors
     p_values = 2 * stdtr(freedom, -np.abs(statistics))
-    columns = np.array(
-        [estimates, errors, statistics, p_values, estimates - reach, estimates + reach]
-    )
-    return tuple(map(Coefficient, names, *columns.tolist()))
+    return np.array([estimates, errors, statistics, p_values, estimates - reach, estimates + reach])
 
 
 def information(log_likelihood: float, parameters: int, rows: float) -> dict[str, float]:

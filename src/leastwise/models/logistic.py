@@ -21,8 +21,9 @@ from leastwise.models.logistic_penalty import mapper, tune
 from leastwise.models.odds import infer, meaning, odds, unshifted
 from leastwise.models.scores import LogOdds, require_classes, unseen_chances
 from leastwise.results.tuning import Tuning
-from leastwise.solvers.logistic import Likelihood, Penalised, Rows, census_plan
+from leastwise.solvers.logistic import Penalised, Rows, census_plan
 from leastwise.solvers.maximum_likelihood import Exact
+from leastwise.summaries import likelihood
 from leastwise.summaries.products import Products
 from leastwise.summaries.tiles import NARROW
 from leastwise.validation.protocol import Predictor
@@ -162,7 +163,8 @@ class Logistic(Model):
 
     def _report(self, rows: Rows, predicting: Array, **said: Any) -> Fit:
         # The solver's own pass is several times as fast as the general one.
-        sums = Likelihood(rows, np.ones(predicting.shape, bool)).sums(predicting)[0]
+        classes = len(rows.sums)
+        sums = rows.tiles.summarise(lambda tile: likelihood.errors(tile, predicting, classes))
         errors = zip(CLASS_METRICS, (sums / rows.weight).tolist(), strict=True)
         said["statistics"] = dict(errors) | said["statistics"]
         return self.report(rows.tiles.data, _predictor(rows, predicting), False, **said)

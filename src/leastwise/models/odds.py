@@ -10,7 +10,7 @@ from leastwise.data.design import Design
 from leastwise.data.table import Array
 from leastwise.data.terms import columns_of
 from leastwise.errors import listing
-from leastwise.models.inference import information, redundancy, term_names, tested
+from leastwise.models.inference import figures, information, redundancy, term_names
 from leastwise.results.classes import Odds
 from leastwise.results.fit import Finding
 from leastwise.solvers.logistic import Rows
@@ -28,7 +28,7 @@ def odds(design: Design, estimates: Array, errors: Array | None = None) -> tuple
     """The table of coefficients, from scores by terms. The scores are those of the last classes."""
     errors = np.full(estimates.shape, np.nan) if errors is None else errors
     names, scores = [*term_names(design)], len(estimates)
-    columns = tested(estimates[:, -len(names) :].ravel(), errors[:, -len(names) :].ravel())
+    columns = figures(estimates[:, -len(names) :].ravel(), errors[:, -len(names) :].ravel())
     with np.errstate(over="ignore"):
         ratios = np.exp(columns[[0, 4, 5]]).tolist()
     outcomes = [outcome for outcome in design.classes[-scores:] for _ in names]
@@ -55,7 +55,9 @@ def infer(data: Dataset, rows: Rows, found: Estimates, firth: bool) -> dict[str,
 
     estimates, errors = unshifted(found.coefficients, shift), spread(found.root) / counted**0.5
     # The endless directions have a mean square of 1, beside which a standard error is large.
-    infinite = spread(found.endless) > 1e-4 * spread(found.root)
+    infinite = np.zeros(shape, bool)
+    if found.endless.size:
+        infinite = spread(found.endless) > 1e-4 * counted**0.5 * errors
     estimates[infinite | ~found.kept] = errors[infinite | ~found.kept] = np.nan
     said: dict[str, Any] = {
         "coefficients": odds(design, estimates, errors),

@@ -1,5 +1,6 @@
 """The predictor of a linear classifier: a score for each class, turned into chances."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,7 +34,7 @@ def chances_of(raw: Array, unseen: Array) -> Array:
     """Rows by classes, from rows by scores: one for each class seen, or each but the first."""
     seen = unseen == 0
     if seen.sum() == 2 and raw.shape[1] == 1:
-        chances = logistic.probability(np.array([-raw[:, 0], raw[:, 0]]))
+        chances = logistic.both_chances(raw[:, 0])
     else:
         chances = np.zeros((seen.sum(), len(raw)))
         chances[len(chances) - raw.shape[1] :] = raw.T
@@ -42,12 +43,12 @@ def chances_of(raw: Array, unseen: Array) -> Array:
         chances, own = np.repeat(unseen[:, None], len(raw), axis=1), chances
         chances[seen] = own * (1 - unseen.sum())
     # A finite score rules nothing out, even where its probability underflows.
-    return np.asarray(np.maximum(chances, np.finfo(float).tiny).T)
+    return np.asarray(np.maximum(chances, np.finfo(float).tiny, out=chances).T)
 
 
 @dataclass(frozen=True, eq=False)
 class LogOdds:
-    """Chances from the scores `offset + (columns - shift) @ slopes`."""
+    """Chances from the scores `offset + (columns - shift) @ slopes`; NaN if any is infinite."""
 
     design: Design
     shift: Array
@@ -56,5 +57,8 @@ class LogOdds:
     unseen: Array
 
     def predict(self, block: Block) -> Array:
-        raw = combine(self.design, block, self.shift, self.slopes) + self.offset
+        raw = combine(self.design, block, self.shift, self.slopes)
+        raw += self.offset
+        if not math.isfinite(raw.sum()):
+            raw[~np.isfinite(raw)] = np.nan
         return chances_of(raw, self.unseen)

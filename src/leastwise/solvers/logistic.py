@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
@@ -122,17 +121,14 @@ class Likelihood:
         coefficients[self.free] = flat
         return coefficients
 
-    def sums(self, coefficients: Array, curved: bool = False) -> tuple[Any, ...]:
-        classes = len(self.rows.sums)
-        return self.rows.tiles.summarise(
-            lambda x: likelihood.sums(x, coefficients, classes, curved)
-        )
-
     def at(self, flat: Array, with_hessian: bool) -> Point:
-        (loss, _, _), worst, gradient, pairs = self.sums(self.unpacked(flat), with_hessian)
+        classes, coefficients = len(self.rows.sums), self.unpacked(flat)
+        loss, worst, gradient, pairs = self.rows.tiles.summarise(
+            lambda tile: likelihood.sums(tile, coefficients, classes, with_hessian)
+        )
         weight, hessian = self.rows.weight, None
         if with_hessian:
-            hessian = likelihood.hessian_of(pairs / weight, len(self.rows.sums), len(self.free))
+            hessian = likelihood.hessian_of(pairs / weight, classes, len(self.free))
             hessian = self.among_free(hessian)
         return Point(float(loss) / weight, worst.loss, gradient[self.free] / weight, hessian)
 

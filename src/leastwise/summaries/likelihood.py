@@ -10,6 +10,9 @@ from leastwise.data.table import Array
 from leastwise.losses import logistic
 from leastwise.summaries.tiles import Panel, Tile
 
+#: A chance is never further below the likeliest, in log odds. Subnormal numbers are slow.
+NEGLIGIBLE = -150.0
+
 
 class Worst(NamedTuple):
     """The largest loss of any row."""
@@ -20,40 +23,65 @@ class Worst(NamedTuple):
         return max(self, other)
 
 
+def errors(tile: Tile | Panel, coefficients: Array, classes: int) -> Array:
+    """The sums of `CLASS_METRICS`."""
+    if isinstance(tile, Panel):
+        return np.asarray(_swept(tile, coefficients, classes, False)[0])
+    raw, actual = _scores(tile, coefficients, classes), tile.target
+    wrong = raw.argmax(axis=0) != actual
+    losses, slopes, _ = _of_scores(actual, raw, False)
+    brier = np.einsum("ij,ij->j", slopes, slopes) / (1 if classes > 2 else 2)
+    return np.array([_total(tile, values) for values in (losses, wrong, brier)])
+
+
 def sums(tile: Tile | Panel, coefficients: Array, classes: int, curved: bool) -> tuple[Any, ...]:
-    """The sums of `CLASS_METRICS`, the worst loss, the gradient and, if `curved`, the `pairs`.
+    """The loss, the worst loss, the gradient and, if `curved`, the `pairs`.
 
     There is a score for each class, or for each but the first. The pairs are `Z' diag(p q) Z`, for
     the chances p and q of each two classes.
     """
     if isinstance(tile, Panel):
-        from leastwise.summaries.likelihood_kernels import sweep
+        totals, worst, gradient, pairs = _swept(tile, coefficients, classes, curved)
+        return totals[0], Worst(worst), gradient, pairs
+    losses, slopes, chances = _of_scores(tile.target, _scores(tile, coefficients, classes), curved)
+    return (
+        _total(tile, losses),
+        Worst(float(losses.max(initial=0))),
+        tile.sums(slopes[classes - len(coefficients) :]),
+        None if chances is None else _pairs(tile, chances),
+    )
 
-        errors, worst, gradient, pairs = sweep(tile, coefficients, classes, curved)
-        return errors, Worst(worst), gradient, pairs
-    rows, first = len(tile.target), classes - len(coefficients)
-    raw, at = np.zeros((classes, rows)), tile.target * rows + np.arange(rows)
-    raw[first:] = tile.scores(coefficients)
+
+def _swept(*job: Any) -> tuple[Any, ...]:
+    from leastwise.summaries.likelihood_kernels import sweep
+
+    return sweep(*job)
+
+
+def _total(tile: Tile, values: Array) -> float:
+    return float(values.sum() if tile.weights is None else tile.weights @ values)
+
+
+def _scores(tile: Tile, coefficients: Array, classes: int) -> Array:
+    raw = np.zeros((classes, len(tile.target)))
+    raw[classes - len(coefficients) :] = tile.scores(coefficients)
+    return raw
+
+
+def _of_scores(actual: Array, raw: Array, with_chances: bool) -> tuple[Array, Array, Array | None]:
+    """The rows' losses, their slopes in the place of the scores, and perhaps their chances."""
+    flat, at = raw.reshape(-1), actual * len(actual) + np.arange(len(actual))
     raw -= raw.max(axis=0)
-    flat, figures = raw.reshape(-1), np.empty((3, rows))
     behind = flat[at]
-    # Of classes that tie, the first is predicted.
-    ties = np.count_nonzero(raw == 0) > rows
-    figures[1] = raw.argmax(axis=0) != tile.target if ties else behind < 0
-    np.exp(raw, out=raw)
+    np.exp(np.maximum(raw, NEGLIGIBLE, out=raw), out=raw)
+    total = raw.sum(axis=0)
+    chances = raw / total if with_chances else None
     # The actual class's share is kept apart, so that one minus its chance has all its digits.
     own, flat[at] = flat[at], 0
     rest = raw.sum(axis=0)
-    total, figures[0] = rest + own, np.log1p(rest + (own - 1)) - behind
-    pairs = None
-    if curved:
-        flat[at] = own
-        pairs = _pairs(tile, raw / total)
     flat[at] = -rest
     raw /= total
-    figures[2] = np.einsum("ij,ij->j", raw, raw) if classes > 2 else raw[0] * raw[0]
-    errors = figures.sum(axis=1) if tile.weights is None else figures @ tile.weights
-    return errors, Worst(float(figures[0].max(initial=0))), tile.sums(raw[first:]), pairs
+    return np.log1p(rest + (own - 1)) - behind, raw, chances
 
 
 def _pairs(tile: Tile, chances: Array) -> Array:

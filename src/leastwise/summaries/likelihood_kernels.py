@@ -14,6 +14,7 @@ from leastwise.engine.prefetch import hint
 from leastwise.losses import logistic
 from leastwise.losses.elementary import exp, log1p, select
 from leastwise.summaries.gathering import PITCH, TILE, Rows, fetch, next_tile, rows_of
+from leastwise.summaries.likelihood import NEGLIGIBLE
 from leastwise.summaries.narrow import block, combine, multiply, products
 from leastwise.summaries.tiles import Panel
 
@@ -23,7 +24,7 @@ _ONES = np.ones(TILE)
 
 
 def sweep(panel: Panel, coefficients: Array, classes: int, curved: bool) -> tuple[Any, ...]:
-    """What `likelihood.sums` gives, but with the worst loss as a plain number."""
+    """The sums of `CLASS_METRICS`, the worst loss, and the derivatives of `likelihood.sums`."""
     weighted, first = panel.weights is not None, panel.pieces[0]
     each = panel.target, panel.weights if weighted else _ONES, coefficients
     given = weighted, *(read_only(np.ascontiguousarray(x)) for x in each)
@@ -39,8 +40,8 @@ def _by_rows(panel: Panel, curved: bool, job: Any) -> tuple[Array, Array | None]
     """With one score, copying long rows to a tile would cost more than all that is done there."""
     gradient, roots = np.zeros(1 + len(panel.shift)), np.empty(curved * len(panel.target))
     positions = np.empty(0, np.intp) if panel.positions is None else panel.positions
-    rows = map(read_only, (panel.pieces[0], positions, panel.shift))
-    _along(*rows, job, np.zeros(_RUN), np.empty(_RUN, np.uintp), gradient, roots)
+    x, positions, shift = map(read_only, (panel.pieces[0], positions, panel.shift))
+    _along(x, positions, shift, job, np.zeros(_RUN), np.empty(_RUN, np.uintp), gradient, roots)
     if not curved:
         return gradient[None], None
     return gradient[None], products(rows_of(panel.pieces, panel.shift, panel.positions, roots))
@@ -111,7 +112,7 @@ def _along(
             _ask(address, stride, positions, min(start + _RUN + (_RUN + row) // 2, last), last)
 
 
-def _ask(address: int, stride: int, positions: Array, first: int, last: int) -> None:
+def _ask(address: Any, stride: int, positions: Array, first: int, last: int) -> None:
     """Start loading two rows of the next run."""
     for row in (first, min(first + 1, last)):
         start = address + stride * (positions[row] if len(positions) else row)
@@ -192,7 +193,8 @@ def _softmax(actual: Array, weights: Array, scores: Array, chances: Array, out: 
     for k in range(len(scores)):
         raw = scores[k]
         for row in range(len(actual)):
-            raw[row] = share = exp(raw[row] - top[row])
+            behind = raw[row] - top[row]
+            raw[row] = share = exp(select(behind < NEGLIGIBLE, NEGLIGIBLE, behind))
             rest[row] += select(actual[row] == k, 0.0, share)
     for row in range(len(actual)):
         losses[row], top[row] = top[row] - losses[row], scores[actual[row], row]

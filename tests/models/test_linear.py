@@ -183,3 +183,9 @@ def test_the_f_test_of_a_huge_category_compares_the_two_fits():
     full, small = (lw.fit(table, formula) for formula in ("y ~ C(k) + x", "y ~ x"))
     lost = small.residual_sd**2 * 3998 - full.residual_sd**2 * 3699
     assert full.f_tests[0].statistic == pytest.approx(lost / 299 / full.residual_sd**2, rel=1e-9)
+
+
+def test_a_row_is_weightless_if_its_weight_or_its_count_is_zero():
+    x, weights, counts = np.arange(12), np.arange(12) % 3, np.arange(12) % 4
+    fit = lw.fit(x, x**2, weights=weights, counts=counts)
+    assert (fit.rows.used, fit.rows.weightless, fit.notes) == (6, 6, ())

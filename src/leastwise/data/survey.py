@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -133,8 +133,9 @@ def survey_block(block: Block, scope: Scope, likely: Block | None = None) -> tup
         n: int(np.count_nonzero(gaps(block, n))) for n in (*suspects, *scope.labels, *scope.carried)
     }
     missing = {name: count for name, count in lacking.items() if count}
-    zeros = {name: int(np.count_nonzero(block.numbers(name) == 0)) for name in scope.weights}
-    gappy = (*(n for n in missing if n not in scope.imputed), *(n for n in zeros if zeros[n]))
+    zeros = {name: block.numbers(name) == 0 for name in scope.weights}
+    weightless = int(np.count_nonzero(reduce(np.logical_or, zeros.values()))) if zeros else 0
+    gappy = (*(n for n in missing if n not in scope.imputed), *(n for n in zeros if zeros[n].any()))
     used = scope.used(block, gappy)
     used = likely if used.rows == likely.rows else used
     if used is not likely or not finite:
@@ -149,7 +150,7 @@ def survey_block(block: Block, scope: Scope, likely: Block | None = None) -> tup
     classes = levels[scope.classes] if scope.classes else None
     counted = float(used.numbers(scope.counts).sum(dtype=float)) if scope.counts else used.rows
     part = PartCount(used.rows, classes or Counter(), gappy)
-    return Survey([part], missing, max(zeros.values(), default=0), counted, low, high, levels), used
+    return Survey([part], missing, weightless, counted, low, high, levels), used
 
 
 def _check(used: Block, scope: Scope) -> None:

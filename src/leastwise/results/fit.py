@@ -8,7 +8,7 @@ from typing import Any
 from leastwise.results.base import Result
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Coefficient:
     """A term's estimate with its test and 95% interval. What is undefined is NaN."""
 

@@ -52,18 +52,20 @@ class Sums(NamedTuple):
 
 def sums_plan(data: Dataset) -> Callable[[Batch], Sums]:
     """The function that summarises each batch, which `prepare_with` can run during its survey."""
-    shift, width = data.shift, data.design.width
+    shift, width, plain = data.shift, data.design.width, data.design.plain
 
     def sums_of(batch: Batch) -> Sums:
-        sums, weight = np.zeros((2, len(shift))), 0.0
+        found, weight = np.array([[0], [0], [np.inf], [-np.inf]]).repeat(len(shift), axis=1), 0.0
         for piece in pieces(batch):
             weights = frozen(np.ones(piece.rows) if piece.weights is None else piece.weights)
-            sums[:, :width] += _sums(frozen(piece.columns), shift[:width], weights)
+            _add(frozen(piece.columns), shift, weights, found, 0)
             if len(shift) > width:
-                targets = frozen(piece.target.reshape(piece.rows, -1))
-                sums[:, width:] += _sums(targets, shift[width:], weights)
+                _add(frozen(piece.target.reshape(piece.rows, -1)), shift, weights, found, width)
             weight += float(weights.sum())
-        return Sums(sums, weight, shift)
+        if plain:
+            # The survey need not look for the extremes again.
+            batch.block.extremes[tuple(plain)] = np.where(np.isnan(found[1]), np.nan, found[2:])[:, :width]
+        return Sums(found[:2], weight, shift)
 
     return sums_of
 
@@ -86,13 +88,18 @@ def scaling(data: Dataset, known: Sums | None = None) -> Scaling:
     return Scaling(centre[:width], scale[:width], centre[width:], scale[width:], weight)
 
 
-@kernel("contract")
-def _sums(values: Array, shift: Array, weights: Array) -> Array:
-    sums = np.zeros((2, len(shift)))
-    for row in range(len(values)):
-        weight = weights[row]
-        for column in range(len(shift)):
-            deviation = values[row, column] - shift[column]
-            sums[0, column] += weight * deviation
-            sums[1, column] += weight * deviation * deviation
-    return sums
+@kernel("contract", allocates=False)
+def _add(values: Array, shift: Array, weights: Array, found: Array, first: int) -> None:
+    """Add to the sums, the squares, the least and the greatest values, from a `first` column."""
+    sums, squares, low, high = found[0, first:], found[1, first:], found[2, first:], found[3, first:]
+    middle = shift[first:]
+    for row in range(0, len(values), 2):
+        # Two rows at once halve the stores. A last, odd row is taken twice, once with no weight.
+        other = min(row + 1, len(values) - 1)
+        u, v = weights[row], weights[other] * (other - row)
+        for j in range(values.shape[1]):
+            a, b = values[row, j], values[other, j]
+            low[j], high[j] = min(low[j], min(a, b)), max(high[j], max(a, b))
+            a, b = a - middle[j], b - middle[j]
+            sums[j] += u * a + v * b
+            squares[j] += u * a * a + v * b * b

@@ -32,12 +32,9 @@ class _Fold:
 
     def __init__(self, whole: Penalised, folds: Folds, index: int) -> None:
         every = whole.likelihood.rows
-        rows = Rows.of(
-            every.tiles.data, folds.training.member(index), None, every.products.ndim == 1
-        )
-        held = rows.among(
-            Subsets(folds.cell_of, np.eye(*folds.trains.shape, dtype=bool)).member(index)
-        )
+        own = Subsets(folds.cell_of, np.eye(*folds.trains.shape, dtype=bool))
+        rows = Rows.of(every.tiles.data, folds.training.member(index), outline=every.outline)
+        held = rows.among(own.member(index))
         self.path, self.weight = Penalised(rows, whole.l1_ratio), held.weight
         self.held = Likelihood(held, self.path.free)
 
@@ -50,7 +47,10 @@ class _Fold:
 
 
 def tune(whole: Penalised) -> Tuning:
-    """Lower the penalty until the validation loss has twice failed to improve."""
+    """Lower the penalty until the validation loss has twice failed to improve.
+
+    The whole's own search is left at a fold's answer for the best penalty.
+    """
     data, l1_ratio = whole.likelihood.rows.tiles.data, whole.l1_ratio
     folds = inner_folds(data, 5)
     assert folds is not None, "two classes need two rows"
@@ -58,7 +58,7 @@ def tune(whole: Penalised) -> Tuning:
     weights = np.array([fold.weight for fold in each]) + np.finfo(float).tiny
     run = mapper(data)
     points: list[Point] = []
-    errors: list[float] = []
+    errors, answers = list[float](), []
     penalties = np.geomspace(whole.largest, whole.largest * 1e-8, 33 if l1_ratio > 0.5 else 21)
     with progress.task("Choosing the penalty", None, "penalties") as advance:
         for penalty in penalties.tolist():
@@ -67,8 +67,11 @@ def tune(whole: Penalised) -> Tuning:
             validation = Estimate(error, error - spread, error + spread)
             points.append(Point(penalty, Estimate(train), validation))
             errors.append(error)
+            answers.append(each[-1].path.here)
             advance(1)
             if len(errors) > 5 and min(errors[-2:]) >= min(errors[:-2]) * (1 - 1e-5):
                 break
     best = choose(np.array(errors), np.zeros(len(errors)), "min")
+    if np.array_equal(each[-1].path.free, whole.free) and whole.free.any():
+        whole.move(answers[best])
     return Tuning("penalty", "log_loss", tuple(points), folds.description, best=best)

@@ -87,9 +87,10 @@ class NetworkObjective:
             [0, *(outputs * _stride(inputs) for inputs, outputs in pairwise(self.sizes[1:]))]
         )
         work = units, aligned_zeros(len(layout) * room).reshape(len(layout), room)
-        return _steps(
-            window, order, state, pace, self.goal, self.centre, self.inverse, layout, *work
-        )
+        sums, scores = np.zeros(4), np.empty(self.sizes[-1])
+        fixed = self.goal, self.centre, self.inverse, layout
+        _steps(window, order, state, pace, *fixed, *work, scores, sums)
+        return sums
 
     def automatic(self, pace: Pace, now: Standing) -> Pace:
         """Wider layers add up more moves, and smaller batches are noisier: both need less."""
@@ -103,7 +104,7 @@ class NetworkObjective:
         return math.nan
 
 
-@kernel("contract")
+@kernel("contract", allocates=False)
 def _steps(
     window: Window,
     order: Array,
@@ -115,9 +116,11 @@ def _steps(
     layout: Array,
     units: Array,
     turned: Array,
-) -> Array:
+    scores: Array,
+    sums: Array,
+) -> None:
     """`units` holds each layer's values for a tile of rows, after a constant 1 for the bias."""
-    columns, sums, scores = window.columns, np.zeros(4), np.empty(layout[-1, 1])
+    columns = window.columns
     for step in range((len(order) + pace.batch - 1) // pace.batch):
         if pace.method < GRADIENT or (step == 0 and pace.method == GRADIENT):
             _turn(state.weights, layout, turned)
@@ -136,7 +139,6 @@ def _steps(
                 _backward(state.gradient, layout, units, turned, len(rows))
         if pace.method < GRADIENT:
             update(state, pace, step)
-    return sums
 
 
 def _turn(weights: Array, layout: Array, turned: Array) -> None:

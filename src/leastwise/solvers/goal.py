@@ -149,7 +149,7 @@ def of_score(
     return value, slope, 1.0 * mistaken
 
 
-@kernel("contract")
+@kernel("contract", allocates=False)
 def of_classes(code: int, actual: float, scores: Array) -> tuple[float, float]:
     """The loss at a score for each class, and 1 if mistaken. The scores become their slopes."""
     best = 0

@@ -44,7 +44,8 @@ class LinearObjective:
 
     def run(self, window: Window, order: Array, state: State, pace: Pace) -> Array:
         fixed = self.centre, self.inverse, self.constant, self.offset
-        return _steps(window, order, state, pace, self.goal, *fixed)
+        room = np.empty(len(self.centre) + 1), np.empty(self.goal.scores)
+        return np.array(_steps(window, order, state, pace, self.goal, *fixed, *room))
 
     def standardised(self, window: Window, weights: Array) -> tuple[Array, Array]:
         """Some rows' numeric targets and their scores, in the goal's units."""
@@ -104,7 +105,7 @@ def _parabola(means: Means) -> float:
     return means.slope_square / (2 * means.loss) if means.loss and means.slope_square else 2.0
 
 
-@kernel("reassoc", "contract")
+@kernel("reassoc", "contract", allocates=False)
 def _steps(
     window: Window,
     order: Array,
@@ -115,12 +116,12 @@ def _steps(
     inverse: Array,
     constant: float,
     offset: float,
-) -> Array:
+    inputs: Array,
+    scores: Array,
+) -> tuple[float, float, float, float]:
     columns, target, row_weights = window
     weights, width = state.weights, len(centre)
-    size = np.uint64(width + 1)
-    count = len(weights) // (width + 1)
-    inputs, scores = np.empty(width + 1), np.empty(count)
+    size, count = np.uint64(width + 1), len(scores)
     inputs[width] = constant
     code, parameter, classes = goal.code, goal.parameter, goal.classes
     target_centre, target_inverse = goal.centre[0], 1 / goal.unit[0]
@@ -163,12 +164,10 @@ def _steps(
         if gathers and (waiting == pace.batch or position == len(order) - 1):
             update(state, pace, step)
             step, waiting = step + 1, 0
-    sums = np.empty(4)
-    sums[0], sums[1], sums[2], sums[3] = total, losses, squares, mistakes
-    return sums
+    return total, losses, squares, mistakes
 
 
-@kernel("reassoc", "contract")
+@kernel("reassoc", "contract", allocates=False)
 def _of_several(
     code: int, actual: float, inputs: Array, weights: Array, scores: Array
 ) -> tuple[float, float, float]:

@@ -76,6 +76,10 @@ class Rows:
             tiles = replace(tiles, codes=np.where(seen, np.cumsum(seen) - 1, -1))
         return Rows(tiles, products / weight, sums[seen] / weight, seen, weight)
 
+    @property
+    def outline(self) -> bool:
+        return self.products.ndim == 1
+
     def among(self, keep: PerRow) -> "Rows":
         """Other rows of the dataset, under the same classes. Their weight alone is their own."""
         tiles = replace(self.tiles, keep=keep)
@@ -160,7 +164,7 @@ class Likelihood:
             used = self.free.any(axis=0)
             explained = gradient[:, used] @ inverse_root(rows.products[used][:, used])
             curvature = curvature - 0.95 * explained @ explained.T
-        if rows.products.ndim == 1:
+        if rows.outline:
             hessian = np.outer(curvature.diagonal(), rows.products)[self.free]
         else:
             blocks = curvature[:, None, :, None] * rows.products[:, None]
@@ -199,6 +203,12 @@ class Penalised:
         slopes = np.abs(self.point.gradient[self.scales > 0] / self.scales[self.scales > 0])
         #: The penalty at which L1 removes every slope, and L2 nearly does.
         self.largest = float(slopes.max(initial=1e-9)) / max(l1_ratio, 0.02)
+
+    def move(self, start: Array) -> None:
+        """Have the next search start elsewhere."""
+        point = self.likelihood.at(start, not self.likelihood.rows.outline)
+        guess = self.point.hessian if point.hessian is None else point.hessian
+        self.here, self.point = start, point._replace(hessian=guess)
 
     def at(self, penalty: float, tolerance: float = PRECISE) -> Array:
         """The coefficients at a penalty."""

@@ -79,10 +79,7 @@ def minimise(
         stop_if_abandoned()
         gradient = point.gradient + 2 * ridge * here
         if not reaches:
-            curvature, pairs = (
-                hessian + (2 * ridge if hessian.ndim == 1 else np.diag(2 * ridge)),
-                [],
-            )
+            pairs, curvature = [], hessian + 2 * (ridge if hessian.ndim == 1 else np.diag(ridge))
             root = curvature if sparse or hessian.ndim == 1 else inverse_root(curvature)
         if sparse:
             step = _sparse_step(curvature, gradient, here, objective.lasso)

@@ -37,6 +37,7 @@ def learn(data: Dataset, scales: Scaling, epochs: int, patience: int | None) -> 
     inverse, visited, sums = np.append(1 / scales.scale, data.design.intercept), 0, []
     # Padded to whole vectors, so that the kernel's loops have no remainder.
     last, lag = np.zeros((2, classes if classes > 2 else 1, -(-len(inverse) // 16) * 16))
+    z = np.zeros(last.shape[1])
     units = codes, np.array(scales.centre), inverse, scales.weight / data.rows
     # Rows that a plane divides can go on for long with a mistake or two for each weight.
     few, best = 2 * len(last) * len(inverse) * scales.weight / data.rows, Best()
@@ -45,7 +46,7 @@ def learn(data: Dataset, scales: Scaling, epochs: int, patience: int | None) -> 
             sums.append(np.zeros(2))
             for (columns, target, weights), order in feed.epoch(epoch, max(1, _CALL // last.size)):
                 stop_if_abandoned()
-                sums[-1] += _visit(columns, target, weights, order, *units, last, lag, visited)
+                sums[-1] += _visit(columns, target, weights, order, *units, last, lag, z, visited)
                 visited += len(order)
             advance(1)
             loss, mistakes = sums[-1]
@@ -60,7 +61,7 @@ def learn(data: Dataset, scales: Scaling, epochs: int, patience: int | None) -> 
     return Learnt(last, last - lag / max(visited, 1), history)
 
 
-@kernel("reassoc", "contract")
+@kernel("reassoc", "contract", allocates=False)
 def _visit(
     columns: Array,
     target: Array,
@@ -72,6 +73,7 @@ def _visit(
     mean_weight: float,
     last: Array,
     lag: Array,
+    z: Array,
     visited: int,
 ) -> tuple[float, float]:
     """Update `last`. Returns the weighted sums of the wrong margins, and of the mistakes.
@@ -79,7 +81,6 @@ def _visit(
     `lag` sums each step times its time, so that the average weights cost nothing between mistakes.
     """
     scores, width, loss, mistakes = len(last), len(centre), 0.0, 0.0
-    z = np.zeros(last.shape[1])
     z[width] = inverse[width]
     for position in range(len(order)):
         prefetch(columns, order, position)

@@ -65,7 +65,7 @@ def _flushed(value: float, least: float) -> float:
     return value - value if abs(value) < least else value
 
 
-@kernel("contract", "reassoc")
+@kernel("contract", "reassoc", allocates=False)
 def update(state: State, pace: Pace, step: int) -> None:
     """Take one of a pace's steps along the gradient, and clear the gradient."""
     weights, gradient, decay, velocity, square = state

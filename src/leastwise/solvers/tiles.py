@@ -70,7 +70,7 @@ def _typed(context, a, a_row, a_step, b, b_step, c, c_row, depth, finish):  # ty
 _tile = intrinsic(_typed)
 
 
-@kernel()
+@kernel(allocates=False)
 def multiply(
     a: tuple[int, int, int],
     b: tuple[int, int],

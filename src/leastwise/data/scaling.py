@@ -64,7 +64,9 @@ def sums_plan(data: Dataset) -> Callable[[Batch], Sums]:
             weight += float(weights.sum())
         if plain:
             # The survey need not look for the extremes again.
-            batch.block.extremes[tuple(plain)] = np.where(np.isnan(found[1]), np.nan, found[2:])[:, :width]
+            batch.block.extremes[tuple(plain)] = np.where(np.isnan(found[1]), np.nan, found[2:])[
+                :, :width
+            ]
         return Sums(found[:2], weight, shift)
 
     return sums_of
@@ -91,7 +93,12 @@ def scaling(data: Dataset, known: Sums | None = None) -> Scaling:
 @kernel("contract", allocates=False)
 def _add(values: Array, shift: Array, weights: Array, found: Array, first: int) -> None:
     """Add to the sums, the squares, the least and the greatest values, from a `first` column."""
-    sums, squares, low, high = found[0, first:], found[1, first:], found[2, first:], found[3, first:]
+    sums, squares, low, high = (
+        found[0, first:],
+        found[1, first:],
+        found[2, first:],
+        found[3, first:],
+    )
     middle = shift[first:]
     for row in range(0, len(values), 2):
         # Two rows at once halve the stores. A last, odd row is taken twice, once with no weight.

@@ -21,7 +21,7 @@ from leastwise.solvers.stepping import ADAM, GRADIENT, LOSS, Pace, State, aligne
 from leastwise.solvers.tiles import LANES, ROWS, multiply
 
 #: The rows that pass through the layers together.
-_TILE = 128
+_TILE = 22 * ROWS
 #: For each activation, the finish that carries a slope back through it.
 _BACK = (tiles.STORE, tiles.THROUGH_RELU, tiles.THROUGH_TANH, tiles.THROUGH_SIGMOID)
 #: For each activation, the variance of a starting weight times the number of inputs.

@@ -14,8 +14,8 @@ from numba.extending import intrinsic
 
 from leastwise.engine.compiled import kernel
 
-#: A tile's shape. Its eight accumulators on AVX2 just hide the latency of a multiply-add.
-ROWS, LANES = 4, 16
+#: A tile's shape. Its twelve accumulators on AVX2, and the values in hand, fill the registers.
+ROWS, LANES = 6, 16
 #: What becomes of a product p and the value v that it replaces. The last three multiply p by the
 #: slope of the activation whose output is v.
 STORE, RECTIFY, ADD, THROUGH_RELU, THROUGH_TANH, THROUGH_SIGMOID = range(6)

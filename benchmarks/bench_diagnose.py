@@ -124,7 +124,7 @@ case("diagnose, 344 penguins, a scikit-learn pipeline")(
 )
 case("diagnose, 20,000 x 9 with curves")(lambda: call(districts(), growth=True))
 case("diagnose, 20,000 x 9 in 2 classes")(lambda: call(in_classes(districts(), 2)))
-case("diagnose, 5,000 x 9 in 4 classes")(lambda: call(in_classes(districts(5_000), 4)))
+case("diagnose, 2,000 x 9 in 4 classes")(lambda: call(in_classes(districts(2_000), 4)))
 case("diagnose, 1,000,000 x 6")(lambda: call(numbers(1_000_000), growth=True))
 case("diagnose command, 344 penguins")(lambda: command(PENGUINS, "body_mass_g"))
 case("diagnose command, 344 penguins, first run")(lambda: command(PENGUINS, "body_mass_g", True))
@@ -171,15 +171,15 @@ def _():
     return resampled(400, 6, None, Ridge(1e-8))
 
 
-@case("bias_variance, 100,000 x 20")
+@case("bias_variance, 50,000 x 20")
 def _():
     from sklearn.linear_model import Ridge
 
-    return resampled(100_000, 20, None, Ridge(1e-8))
+    return resampled(50_000, 20, None, Ridge(1e-8))
 
 
-@case("bias_variance, 5,000 x 6, a scikit-learn tree")
+@case("bias_variance, 3,000 x 6, a scikit-learn tree")
 def _():
     from sklearn.tree import DecisionTreeRegressor
 
-    return resampled(5_000, 6, *[DecisionTreeRegressor(random_state=0)] * 2)
+    return resampled(3_000, 6, *[DecisionTreeRegressor(random_state=0)] * 2)

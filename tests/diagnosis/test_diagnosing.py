@@ -13,6 +13,8 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import leastwise as lw
 from leastwise.diagnosis.commands import shell_word
+from leastwise.diagnosis.search import Search
+from leastwise.models.validating import study
 
 
 def problem(rows, columns, pattern=lambda x: 0, seed=0, strength=2):
@@ -87,6 +89,13 @@ def test_a_slow_model_is_followed_up_only_if_it_could_win(pattern, winner, passe
     assert found.advice[0].action == winner
     assert found.advice[0].errors.rows == 5000
     assert any("network on one fold lost" in note for note in found.notes) == passed_over
+
+
+def test_the_search_finds_a_map_that_no_plain_product_shows():
+    x, y = problem(7000, 12, lambda x: 2 * np.cos(1.5 * x[4]) * np.cos(1.5 * x[9]))
+    data = study(x, y, None, 5, {}).data
+    terms = Search(lw.Linear(), lw.Linear()).train(data).design.terms
+    assert [{factor.of for factor in term} for term in terms if term[1:]] == [{"x4", "x9"}]
 
 
 def test_a_polynomial_of_too_high_a_degree_overfits():

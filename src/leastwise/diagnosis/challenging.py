@@ -84,11 +84,11 @@ class Challenge:
         alone = self._trees(on_top) if tried else None
         if base and on_top:
             loss = scout.mean(on_top.losses)
-            hopeful = scout is not self.sample or loss < (1 - MATERIAL / 2) * scout.mean(
-                best.losses
-            )
-            beaten = alone and scout.mean(alone.losses) < loss / _FINER
-            if self.sample.partial or not hopeful:
+            hopeful = loss < (1 - MATERIAL / 2) * scout.mean(best.losses)
+            # Finer trees on top are worth growing only if they could move the budget.
+            reach = loss / _FINER + MATERIAL / 2 * scout.mean(self.own.losses)
+            beaten = alone and scout.mean(alone.losses) < reach
+            if self.sample.partial or (scout is self.sample and not hopeful):
                 self._add(on_top)
             elif not beaten:
                 on_top = self._add(self._boost(base, self.sample, Trees()))
@@ -113,7 +113,10 @@ class Challenge:
             brief: Any = network.model
             epochs = _BRIEF // self.sample.data.rows
             brief = replace(brief, solver=replace(brief.solver, epochs=epochs))
-            self._raced(network, brief, self._best(), _FINER**2)
+            # Where most of the loss is noise, more epochs can win back only a part of the gain.
+            mean, best = self.sample.mean, self._best()
+            slack = 0.1 * min(1, mean(self.own.losses) / (mean(best.losses) or 1) - 1)
+            self._raced(network, brief, best, 1 + slack)
 
     def _raced(
         self, candidate: Candidate, quick: Model, rival: Challenger, hopeless: float

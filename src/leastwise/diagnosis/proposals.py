@@ -16,6 +16,8 @@ from leastwise.data.terms import Factor, Term
 _CURVES, _PAIRS, _SURFACES, _TRIPLES = 6, 24, 3, 3
 #: Triples are screened among at most this many columns, and categories of at most these levels.
 _FEW_COLUMNS, _FEW_LEVELS, _CODED_LEVELS = 20, 8, 48
+#: A fine surface over two columns takes this many rows.
+_MAP_ROWS = 3_000
 
 
 class Proposal(NamedTuple):
@@ -36,7 +38,8 @@ def propose(design: Design, block: Block, residuals: Array) -> Iterator[Proposal
     numbers = list(dict.fromkeys(factor.of for factor in factors if factor.of not in coded))
     values = np.array([design.values(block, x) for x in numbers], float).reshape(-1, block.rows)
     scaled = _standardised(values)
-    for at in np.argsort(-_curviness(scaled, residuals))[:_CURVES]:
+    curviest = np.argsort(-_curviness(scaled, residuals))
+    for at in curviest[:_CURVES]:
         for factor in _curves(numbers[at], np.unique(values[at]), block.rows):
             yield Proposal(((factor,),), len(numbers))
 
@@ -48,7 +51,9 @@ def propose(design: Design, block: Block, residuals: Array) -> Iterator[Proposal
         atoms += [Factor("category", name)] * count
     stacked = np.vstack(columns)
     varied = {x for x, row in zip(numbers, values, strict=True) if len(np.unique(row[:2000])) > 3}
-    yield from _pairs(design, atoms, stacked, residuals, varied)
+    mapped = [at for at in sorted(curviest[:_FEW_COLUMNS]) if numbers[at] in varied]
+    patchy = _patchiest([atoms[at] for at in mapped], scaled[mapped], residuals)
+    yield from _pairs(design, atoms, stacked, residuals, varied, patchy)
     # A column in a product makes the residuals large where it is, which shortens a long list.
     spread = (scaled * scaled - 1) @ np.sqrt((residuals * residuals).sum(axis=1))
     few = np.sort(np.argsort(-spread)[: min(_FEW_COLUMNS, block.rows // 10)])
@@ -87,6 +92,27 @@ def _curviness(scaled: Array, residuals: Array) -> Array:
     return found
 
 
+def _patchiest(atoms: Sequence[Factor], scaled: Array, residuals: Array) -> list[Term]:
+    """The pair on whose grid the residuals differ most, beyond what each column explains alone.
+
+    Latitude and longitude can matter greatly together, while their plain product shows nothing.
+    """
+    if len(atoms) < 2 or len(residuals) < _MAP_ROWS:
+        return []
+
+    def excess(cells: Array) -> float:
+        counts, *sums = (np.bincount(cells, weights) for weights in (None, *residuals.T))
+        explained = (np.square(sums) / np.maximum(counts, 1)).sum()
+        return float(explained - np.count_nonzero(counts) * len(sums))
+
+    bins = (scaled * 1.6 + 3).clip(0, 5).astype(np.intp)
+    alone = list(map(excess, bins))
+    pairs = combinations(range(len(atoms)), 2)
+    scores = {(i, j): excess(6 * bins[i] + bins[j]) - alone[i] - alone[j] for i, j in pairs}
+    best = max(scores, key=scores.__getitem__)
+    return [tuple(atoms[at] for at in best)] if scores[best] > 0.01 * len(residuals) else []
+
+
 def _curves(source: Expression, distinct: Array, rows: int) -> Iterator[Factor]:
     whole = isinstance(source, str) and bool((distinct % 1 == 0).all())
     is_code = whole and 3 <= len(distinct) <= min(_CODED_LEVELS, rows / 8)
@@ -103,6 +129,7 @@ def _pairs(
     columns: Array,
     residuals: Array,
     varied: set[Expression],
+    patchy: Sequence[Term],
 ) -> Iterator[Proposal]:
     squares = columns * columns
     scores = sum(((columns * residual) @ columns.T) ** 2 for residual in residuals.T)
@@ -117,8 +144,8 @@ def _pairs(
     yield from (Proposal((pair,), rivals) for pair in pairs[:_PAIRS])
     # Where a product helps, the pair may hold more than a product.
     present = [term for term in design.terms if len(term) == 2]
-    for pair in [*present[-_SURFACES:], *pairs[:_SURFACES]]:
-        for size in (3, 6) if columns.shape[1] >= 3000 else (3,) * (columns.shape[1] >= 200):
+    for pair in [*present[-_SURFACES:], *pairs[:_SURFACES], *patchy]:
+        for size in (3, 6) if columns.shape[1] >= _MAP_ROWS else (3,) * (columns.shape[1] >= 200):
             if surface := _surface(pair, size, varied):
                 yield Proposal(surface, rivals)
 

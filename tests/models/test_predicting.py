@@ -141,3 +141,6 @@ def test_kept_columns_are_copied_as_they_are_written(run, tmp_path):
     rows.write_text(f'id,Zip,day,ok,"a,b",x,y\n{",".join(kept)},2,4.0\n1,2,6/1/2024,false,3,3,5\n')
     done = run("predict", model, rows, "--keep", "id,zip,day,ok", "--keep", "a,b", "--keep", "y")
     assert done.out.splitlines()[1].startswith(",".join(f'"{cell}"' for cell in kept) + ",4,")
+    lw.load(model).predict_to(rows, tmp_path / "out.parquet", keep=["id", "zip", "a,b"])
+    first = pd.read_parquet(tmp_path / "out.parquet").iloc[0, :3].tolist()
+    assert first == ["9007199254740993", "00501", -1e-5]

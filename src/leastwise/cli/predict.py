@@ -47,7 +47,7 @@ def command(
 
     # Until the table is open, a comma may part two names or lie within one.
     fit, named = load(model), [name for given in keep or () for name in {given, *given.split(",")}]
-    table = rows_to_predict(fit, files, named, **reading.options())
+    table = rows_to_predict(fit, files, named, output, **reading.options())
     kept = [table.find(name) for name in split(keep, table) or ()]
     kinds: Any = [kind for given in interval or () for kind in given.split(",")]
     columns = predicted_columns(fit, table, kept, kinds, level)

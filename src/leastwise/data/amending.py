@@ -1,5 +1,6 @@
 """What is settled for whole columns, applied to each part as it is read."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,11 +9,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from leastwise.data.options import Options
-from leastwise.data.table import Array, Block, Labels, Part, Table, Values
+from leastwise.data.table import Array, Block, Column, Labels, Part, Table, Values
+from leastwise.engine.loop import summarise
 from leastwise.errors import LeastwiseError, listing, unknown
 
 if TYPE_CHECKING:
     from leastwise.data.cells.settling import Ruling
+
+#: With no leading zero, and no more whole digits than a float holds.
+_PLAIN = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+][0-9]+)?")
 
 
 def amended(table: Table, rulings: Mapping[str, "Ruling"], options: Options) -> Table:
@@ -42,6 +47,27 @@ def amended(table: Table, rulings: Mapping[str, "Ruling"], options: Options) -> 
         names = [name for name, ruling in rulings.items() if ruling.unit == unit]
         notes.append(f"the unit {unit} is dropped from the numbers in {listing(names)}")
     return replace(table, parts=parts, notes=(*table.notes, *notes))
+
+
+def with_plain_numbers(table: Table, names: Sequence[str]) -> Table:
+    """The table with any of these text columns as numbers, where no cell would lose by it."""
+    from leastwise.data.cells.survey import MISSING
+
+    def unfit(part: Part) -> list[str]:
+        block = part.read(names)
+        cells = {name: {*block.labels(name).levels}.difference(MISSING) for name in names}
+        return [name for name in names if not all(map(_PLAIN.fullmatch, cells[name]))]
+
+    plain = {*names}.difference(summarise(table.parts, unfit) if names else ())
+    changes = dict.fromkeys(plain, partial(_as_numbers, MISSING))
+    parts = [_Amended(part.start, part.rows, part, {}, changes) for part in table.parts]
+    columns = {**table.columns, **dict.fromkeys(plain, Column("number"))}
+    return replace(table, columns=columns, parts=parts) if plain else table
+
+
+def _as_numbers(missing: Sequence[str], labels: Labels) -> Array:
+    numbers = [np.nan if level in missing else float(level) for level in labels.levels]
+    return np.array([*numbers, np.nan]).take(labels.codes)
 
 
 @dataclass(frozen=True)

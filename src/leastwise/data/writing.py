@@ -102,6 +102,11 @@ def atomic(path: Pathlike, inputs: Iterable[Pathlike] = ()) -> Iterator[BinaryIO
             draft.unlink()
 
 
+def is_parquet(path: Pathlike) -> bool:
+    suffixes = [suffix.lower() for suffix in Path(without_keys(os.fspath(path))).suffixes]
+    return [x for x in suffixes if x not in _CODECS][-1:] in ([".parquet"], [".pq"])
+
+
 @contextmanager
 def table_writer(
     path: Pathlike | None, inputs: Iterable[Pathlike] = ()
@@ -119,7 +124,7 @@ def table_writer(
     suffix = suffixes[-1] if suffixes else ""
     if suffix in _UNWRITTEN:
         raise LeastwiseError(f"Cannot write {name}: tables are written as .csv, .tsv or .parquet.")
-    parquet = suffix in (".parquet", ".pq")
+    parquet = is_parquet(name)
     with ExitStack() as stack:
         if path is None or path == "-":
             sys.stdout.flush()

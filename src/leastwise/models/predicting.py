@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from leastwise.data.amending import with_plain_numbers
 from leastwise.data.folders import inside, is_folder, whole_folder
 from leastwise.data.table import Array, Block, Labels, Part, Table, Values, spelling_among
-from leastwise.data.writing import table_writer
+from leastwise.data.writing import is_parquet, table_writer
 from leastwise.engine.loop import each, summarise
 from leastwise.engine.places import Place, place_of
 from leastwise.models.applying import open_rows, outside, screen
@@ -21,12 +22,18 @@ Columns = dict[str, Values]
 _FILE_ROWS = 2**20
 
 
-def rows_to_predict(fit: Fit, data: Any, keep: Sequence[str], **options: Any) -> Table:
+def rows_to_predict(
+    fit: Fit, data: Any, keep: Sequence[str], output: str | None, **options: Any
+) -> Table:
     """New rows. Read as a number, a key such as 00501 would not be kept as it is."""
-    if not isinstance(data, Table):
-        known = {*fit.design.columns, *fit.design.target_names}
-        options["copied"] = [name for name in keep if spelling_among(known, name) not in known]
-    return open_rows(fit.design, fit.columns, data, **options)
+    known = {*fit.design.columns, *fit.design.target_names, *(options.get("text") or ())}
+    unused = [name for name in keep if spelling_among(known, name) not in known]
+    copied = [] if isinstance(data, Table) else unused
+    table = open_rows(fit.design, fit.columns, data, copied=copied, **options)
+    if not (table.sources and output and (is_folder(output) or is_parquet(output))):
+        return table
+    texts = [name for name, column in table.columns.items() if column.kind == "text"]
+    return with_plain_numbers(table, [*{spelling_among(texts, x) for x in copied} & {*texts}])
 
 
 def predicted_columns(
@@ -102,7 +109,7 @@ def predict_to(
     client: Any,
 ) -> Written:
     keep = [keep] if isinstance(keep, str) else keep
-    table = rows_to_predict(fit, data, keep, client=client)
+    table = rows_to_predict(fit, data, keep, output, client=client)
     kept = list(map(table.find, keep))
     kinds: Any = [intervals] if isinstance(intervals, str) else intervals
     trained_on = fit.origin.data.problem.table.sources if fit.origin else ()

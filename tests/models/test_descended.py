@@ -1,5 +1,6 @@
 import json
-import signal
+import threading
+from concurrent.futures import Future
 from contextlib import contextmanager
 
 import numpy as np
@@ -10,6 +11,7 @@ import leastwise as lw
 from leastwise.data import feed
 from leastwise.engine import progress
 from leastwise.solvers import conditioning
+from leastwise.solvers.epochs import Run
 
 random = np.random.default_rng(0)
 X = random.normal(size=(400, 3)) @ [[1, 1, 0], [0, 0.1, 0], [0, 0, 1]] * [1, 1e3, 1e-3] + [
@@ -270,17 +272,26 @@ def test_progress_is_shown():
     assert sum(done) == pytest.approx(7)
 
 
-@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a timer signal")
 @pytest.mark.parametrize("job", [lw.fit, lw.cross_validate])
-def test_an_interrupt_ends_an_endless_run(job):
-    lw.fit(X, Y, model=linear(epochs=1))
-    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    signal.setitimer(signal.ITIMER_REAL, 0.2)
-    try:
+def test_an_interrupt_ends_an_endless_run(job, monkeypatch):
+    record, under_way = Run._record, threading.Event()
+
+    def recorded(run, means):
+        under_way.set()
+        if threading.current_thread() is threading.main_thread():
+            raise KeyboardInterrupt
+        record(run, means)
+
+    def waited(future):
+        under_way.wait()
+        raise KeyboardInterrupt
+
+    # Ctrl-C reaches the main thread, which either trains or waits for those that do.
+    with monkeypatch.context() as patch:
+        patch.setattr(Run, "_record", recorded)
+        patch.setattr(Future, "result", waited)
         with pytest.raises(KeyboardInterrupt):
             job(X, Y, model=linear(epochs=10**9, tolerance=0))
-    finally:
-        signal.signal(signal.SIGALRM, before)
     # This would wait for ever if the pool's threads were still training.
     assert lw.cross_validate(X, Y, model=linear(epochs=1)).rows == len(Y)
 

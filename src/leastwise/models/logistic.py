@@ -134,7 +134,8 @@ class Logistic(Model):
 
     def fit_problem(self, problem: Problem) -> Fit:
         def plan(data: Dataset) -> Callable[[Batch], Products | None]:
-            return (lambda batch: None) if self._outlines(data.design.width) else census_plan(data)
+            outline = self._outlines(data.design.width)
+            return (lambda batch: None) if outline else census_plan(data, problem.table)
 
         return self.fit(*prepare_with(problem, self.form, plan, self.check))
 

@@ -4,31 +4,34 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from leastwise.data.dataset import Batch, Dataset
 from leastwise.data.subsets import PerRow
-from leastwise.data.table import Array
+from leastwise.data.table import Array, Table
 from leastwise.engine.threads import between_passes
 from leastwise.errors import LeastwiseError
 from leastwise.solvers.cholesky import inverse_root
 from leastwise.solvers.least_squares import refuse_extremes
 from leastwise.solvers.newton import PRECISE, Objective, Point, minimise
-from leastwise.summaries import likelihood
+from leastwise.summaries import likelihood, swept
 from leastwise.summaries.products import MAX_COLUMNS, Products, cell_products
-from leastwise.summaries.tiles import Tiles
+from leastwise.summaries.tiles import Tiles, sweeps
 
 
-def census_plan(data: Dataset, keep: PerRow | None = None) -> Callable[[Batch], Products | None]:
-    """The function that gives each class's cross-products, unless the model is too large."""
+def census_plan(data: Dataset, table: Table, keep: PerRow | None = None) -> Callable[[Batch], Any]:
+    """The function that gives each class's `Products` in a table, unless the model is too large."""
     shift, classes = data.shift, len(data.design.classes)
     if (1 + data.design.width) * max(1, classes - 1) > MAX_COLUMNS:
         return lambda batch: None
 
+    products: Any = swept.products if sweeps(data.design, table) else cell_products
+
     def census(batch: Batch) -> Products:
         cells = batch.target if keep is None else np.where(keep(batch), batch.target, -1)
-        return Products(cell_products(batch, shift, cells, classes), shift)
+        return Products(products(batch, shift, cells, classes), shift)
 
     return census
 
@@ -67,7 +70,7 @@ class Rows:
             if outline:
                 products, sums = tiles.summarise(partial(likelihood.outline, classes=classes))
             else:
-                each = (known or data.summarise(census_plan(data, keep))).matrix  # type: ignore[union-attr]
+                each = (known or data.summarise(census_plan(data, data.problem.table, keep))).matrix
                 products, sums = each.sum(axis=0), each[:, 0]
         seen, weight = sums[:, 0] > 0, float(products.flat[0])
         if keep is None:

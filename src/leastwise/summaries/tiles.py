@@ -11,10 +11,11 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from leastwise.data.dataset import Batch, Dataset
+from leastwise.data.design import Design
 from leastwise.data.encoding import in_place, indicators, shifted, tile_rows
 from leastwise.data.feed import BUDGET
 from leastwise.data.subsets import PerRow
-from leastwise.data.table import Array
+from leastwise.data.table import Array, Table
 from leastwise.engine.loop import merge, summarise
 from leastwise.engine.places import place_of
 from leastwise.summaries.swept import pieces_of
@@ -25,6 +26,13 @@ _SPARSE_TILE = 2**15
 NARROW, _FEW = 128, 64
 #: From so many products in a pass, in memory and in files, the sweep is worth loading.
 _LARGE = 2**18, 2**23
+
+
+def sweeps(design: Design, table: Table) -> bool:
+    """Whether a job is one for the sweep. Size alone decides, so a repeated call rounds alike."""
+    scores = len(design.classes) - 1
+    large = table.rows * (1 + design.width) * scores >= _LARGE[bool(table.sources)]
+    return large and 0 < design.width <= NARROW and scores < _FEW and not design.coded
 
 
 class Panel(NamedTuple):
@@ -167,18 +175,11 @@ class Tiles:
     rotation: Array | None = None
     matrices: bool = False
 
-    @cached_property
-    def swept(self) -> bool:
-        """Whether the tiles are panels. Size alone decides, so a repeated call rounds alike."""
-        design, scores = self.data.design, len(self.data.design.classes) - 1
-        if self.matrices or self.rotation is not None or design.coded or scores >= _FEW:
-            return False
-        least = _LARGE[bool(self.data.problem.table.sources)]
-        return 0 < design.width <= NARROW and self.data.rows * (1 + design.width) * scores >= least
-
     @property
     def _encoder(self) -> _Encoder:
-        return _Encoder(self.shift, self.keep, self.codes, self.rotation, self.swept)
+        data, plain = self.data, self.rotation is None and not self.matrices
+        swept = plain and sweeps(data.design, data.problem.table)
+        return _Encoder(self.shift, self.keep, self.codes, self.rotation, swept)
 
     @cached_property
     def _held(self) -> list[_Held] | None:

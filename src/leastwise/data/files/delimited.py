@@ -15,7 +15,6 @@ from leastwise.data import arrow
 from leastwise.data.arrow import Arrow
 from leastwise.data.cells.numbers import MARKS
 from leastwise.data.cells.survey import Typed
-from leastwise.data.files import fields
 from leastwise.data.files import text as pieces
 from leastwise.data.files.chunks import Cells, Findings
 from leastwise.data.files.dialect import Dialect, dialect_of, separator_of
@@ -40,8 +39,8 @@ class DelimitedChunk:
         """Parse by the fastest means that the piece allows."""
         data, dialect = self.piece.data(), self.dialect
         plain = {name for name in dialect.plain if name not in as_text}
-        columns = self._by_kernel(data, plain) if plain and dialect.compiled else None
-        if not columns and dialect.separator != " ":
+        columns = None
+        if dialect.separator != " ":
             quoted = b'"' in data
             if not quoted or well_quoted(data, dialect.separator, len(data)):
                 columns = self._by_arrow(data, plain, quoted) if plain else None
@@ -51,23 +50,6 @@ class DelimitedChunk:
         for name in plain:
             columns[name] = _as_numbers(columns[name], dialect)
         return Cells(rows, columns, partial(self._locate, rows))
-
-    def _by_kernel(self, data: bytes, plain: Collection[str]) -> dict[str, Arrow] | None:
-        dialect = self.dialect
-        names = dialect.names[: dialect.fields]
-        is_plain = np.array([name in plain for name in names])
-        found = fields.split(data, self.piece.lines, dialect.separator, dialect.mark, is_plain)
-        if found is None:
-            return None
-        if len(found.unread):
-            numbers = _cast(found.text_at(found.values.take(found.unread)), dialect.missing)
-            if numbers is None:
-                return None
-            found.values.put(found.unread, arrow.to_numpy(numbers))
-        return {
-            name: arrow.from_numpy(values) if name in plain else found.text_at(values)
-            for name, values in zip(names, found.values[:, : found.rows], strict=True)
-        }
 
     def _by_arrow(
         self, data: bytes, plain: Collection[str], quoted: bool
@@ -204,7 +186,7 @@ def open_delimited(
             and title.cells[0][:1] != "#"
         ):
             raise _ragged(text.name, layout.body[0], len(title.cells), separator)
-    dialect = dialect_of(layout, findings.named(layout.names), separator, options, text.size)
+    dialect = dialect_of(layout, findings.named(layout.names), separator, options)
     findings.semicolons |= separator == ";"
     text.notes += layout.notes
     text.skip_to(layout.start)

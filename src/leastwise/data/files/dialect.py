@@ -8,7 +8,6 @@ from itertools import islice
 
 from leastwise.data.cells.numbers import MARKS, number_in, number_shaped, shape_of
 from leastwise.data.cells.survey import MISSING
-from leastwise.data.files.fields import pays
 from leastwise.data.files.layout import Layout
 from leastwise.data.files.records import Row
 from leastwise.data.options import Options
@@ -31,7 +30,6 @@ class Dialect:
     mark: str
     plain: Collection[str]
     missing: Sequence[str]
-    compiled: bool
 
 
 def separator_of(head: str) -> str:
@@ -80,9 +78,7 @@ def _mark(body: Sequence[Row], separator: str, options: Options) -> str | None:
     return shown.pop() if len(shown) == 1 else None
 
 
-def dialect_of(
-    layout: Layout, names: Sequence[str], separator: str, options: Options, size: int
-) -> Dialect:
+def dialect_of(layout: Layout, names: Sequence[str], separator: str, options: Options) -> Dialect:
     widths = Counter(len(row.cells) for row in layout.body)
     needed = max((j + 1 for j, name in enumerate(layout.names) if name), default=1)
     fields = max([needed, *(width for width, _ in widths.most_common(1))])
@@ -93,6 +89,4 @@ def dialect_of(
         for name, cells in zip(names, zip(*body, strict=True), strict=False)
         if mark and all(c in missing or _PLAIN[mark].fullmatch(c.strip()) for c in cells)
     }
-    regular = separator in _SEPARATORS and separator != mark and fields <= len(names)
-    compiled = bool(plain) and regular and not options.missing_numbers() and pays(size)
-    return Dialect(separator, names, len(names), fields, mark or ".", plain, missing, compiled)
+    return Dialect(separator, names, len(names), fields, mark or ".", plain, missing)

@@ -122,7 +122,6 @@ class Text:
     ) -> None:
         self.name, self.line, self.notes = source.name, 1, notes
         self._source, self._shelf = source, shelf
-        self.size = source.stamp[0] if source.stamp else 0
         head = stream.peek(4096)[:4096]
         if not encoding and (
             head.count(0) * 4 > len(head) or head[:2] in (b"\xff\xfe", b"\xfe\xff")

@@ -100,3 +100,13 @@ def test_a_mistyped_second_file_is_not_taken_for_a_column(run, tmp_path):
     (first := tmp_path / "a.csv").write_text("y,p\n1,2\n3,3\n")
     done = run("score", first, "b.csv", "--target", "y", "--predicted", "p")
     assert "There is no file b.csv" in done.err
+
+
+def test_a_mean_error_that_is_only_rounding_reads_as_zero():
+    actual = FRAME.sold.to_numpy() * 1000
+    centred = FRAME.new.to_numpy() * 1000
+    centred += (actual - centred).mean() + 1e-11
+    report = str(lw.score(actual, centred, by=["all"] * 60))
+    assert re.search(r"mean error +0 ", report)
+    assert "e-1" not in report
+    assert re.search(r"mean error +2.000e-13", str(lw.score([0, 0], [1e-13, 3e-13])))

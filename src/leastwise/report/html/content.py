@@ -182,7 +182,8 @@ def _score(score: Score, group: Group) -> Page:
     said = [(b.verdict, score_text.against(name, b)) for name, b in score.baselines.items()]
     said = [(verdict, sentence) for verdict, sentence in said if sentence]
     verdicts = {verdict for verdict, _ in said}
-    rows = [[score_text.TITLES[m], *score_text.cells(m, e)] for m, e in score.metrics.items()]
+    metrics = score_text.tidied(score.metrics)
+    rows = [[score_text.TITLES[m], *score_text.cells(m, e)] for m, e in metrics.items()]
     first = [score_text.TITLES[m] for m in ("rmse", "mae", "r2", "log_loss", "error_rate", "auc")]
     figures = [
         Figure(name, value, [ends and f"95% interval {ends}"], main=at == 0)

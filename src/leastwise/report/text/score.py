@@ -51,6 +51,14 @@ def cells(metric: str, estimate: Estimate) -> list[str]:
     return [percent(estimate.value), "" if math.isnan(estimate.low) else bounds]
 
 
+def tidied(metrics: Mapping[str, Estimate]) -> Mapping[str, Estimate]:
+    """The metrics, with a mean error of 0 where errors cancel but for rounding."""
+    error = metrics.get("mean_error")
+    if error is None or not abs(error.value) < 1e-9 * metrics["mae"].value:
+        return metrics
+    return {**metrics, "mean_error": Estimate(0.0, error.low, error.high)}
+
+
 def used_rows(rows: Mapping[str, int]) -> str:
     read = counted(rows["read"], "row")
     return read if rows["used"] == rows["read"] else f"{rows['used']:,} of {read}"
@@ -62,7 +70,7 @@ def render(result: Score) -> Iterator[list[str]]:
     sentences = [against(name, found) for name, found in result.baselines.items()]
     sentences += [in_units(result)] * (result.kind == "numbers")
     yield [line for sentence in sentences if sentence for line in paragraph(sentence)]
-    rows = [[TITLES[name], *cells(name, found)] for name, found in result.metrics.items()]
+    rows = [[TITLES[name], *cells(name, found)] for name, found in tidied(result.metrics).items()]
     if result.max_error is not None:
         rows.append(["largest error", number(result.max_error), ""])
     yield table([["", "value", "95% interval"], *rows], "<><")
@@ -210,7 +218,7 @@ def _groups(result: Score) -> list[str]:
     main, *others = [name for name in wanted if name in result.metrics]
     rows = [["", "rows", TITLES[main], "95% interval", *(TITLES[name] for name in others)]]
     for group in result.groups[:_MOST_GROUPS]:
-        rest = [cells(name, group.metrics[name])[0] for name in others]
+        rest = [cells(name, tidied(group.metrics)[name])[0] for name in others]
         rows.append([group.group, f"{group.rows:,}", *cells(main, group.metrics[main]), *rest])
     worst, overall = result.groups[0], result.metrics[main]
     own = worst.metrics[main]

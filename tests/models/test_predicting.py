@@ -1,9 +1,13 @@
 import io
 import json
 import pickle
+from datetime import date
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import statsmodels.formula.api as smf
 
@@ -144,3 +148,38 @@ def test_kept_columns_are_copied_as_they_are_written(run, tmp_path):
     lw.load(model).predict_to(rows, tmp_path / "out.parquet", keep=["id", "zip", "a,b"])
     first = pd.read_parquet(tmp_path / "out.parquet").iloc[0, :3].tolist()
     assert first == ["9007199254740993", "00501", -1e-5]
+
+
+def test_columns_kept_from_parquet_come_out_as_they_went_in(run, tmp_path):
+    model, rows, out = (tmp_path / name for name in ("model.json", "new.parquet", "out.parquet"))
+    lw.fit({"x": [1, 2, 4], "y": [2, 4, 9]}, "y").save(model)
+    keys = {
+        "id": [2**53 + 1, None, 3],
+        "day": [date(2024, 1, 5), None, date(1900, 1, 1)],
+        "zip": ["00501", "12", None],
+        "note": ["=1+1", " NA ", ""],
+        "ok": [True, None, False],
+        "price": [Decimal("12345678901234567.10"), None, Decimal("0.10")],
+        "at": pa.array([1_700_000_000_123_456_789, None, 0], pa.timestamp("ns", "UTC")),
+        "shop": pa.array(["a", None, "a"]).dictionary_encode(),
+        "x": [1, 2, None],
+    }
+    pq.write_table(pa.table(keys), rows)
+    run("predict", model, rows, "--keep", ",".join(keys), "-o", out)
+    assert pq.read_table(out, columns=list(keys)).equals(pq.read_table(rows))
+    first = run("predict", model, rows, "--keep", ",".join(keys)).out.splitlines()[1]
+    assert first.startswith(
+        '9007199254740993,2024-01-05,"00501","\'=1+1",true,12345678901234567.10,'
+        '2023-11-14 22:13:20.123456789Z,"a",1,'
+    )
+
+
+def test_a_key_that_files_store_differently_is_widened_or_refused(run, tmp_path):
+    model, out = tmp_path / "model.json", tmp_path / "out.parquet"
+    lw.fit({"x": [1, 2, 4], "y": [2, 4, 9]}, "y").save(model)
+    for name, key in {"small": np.int32([7]), "large": [2**53 + 1], "real": [0.5]}.items():
+        pq.write_table(pa.table({"id": key, "x": [1]}), tmp_path / name)
+    run("predict", model, tmp_path / "small", tmp_path / "large", "--keep", "id", "-o", out)
+    assert pq.read_table(out)["id"].to_pylist() == [7, 2**53 + 1]
+    done = run("predict", model, tmp_path / "large", tmp_path / "real", "--keep", "id")
+    assert "cannot be kept exactly" in done.err

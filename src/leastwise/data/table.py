@@ -12,6 +12,8 @@ from leastwise.errors import unknown
 Array: TypeAlias = NDArray[Any]
 Kind: TypeAlias = Literal["number", "boolean", "text", "date"]
 
+#: A part that is asked for this and a name in its table's `stored` gives that column as in Arrow.
+AS_STORED = "\0"
 FLOAT64_ROUNDING = 2.0**-53
 #: Each dtype costs a compilation, so kernels take only the common ones.
 KERNEL_DTYPES = (np.dtype(np.float64), np.dtype(np.float32), np.dtype(np.int64))
@@ -111,7 +113,7 @@ class Table:
 
     `name` is what messages call it, `notes` say how it was read, and `locate` words the place of a
     row (counted from 0) for a message, such as "cars.csv, line 12". `sources` are the files that
-    it came from, which no output may replace.
+    it came from, which no output may replace. `stored` has the Arrow types of Parquet's columns.
     """
 
     name: str
@@ -120,6 +122,7 @@ class Table:
     notes: tuple[str, ...] = ()
     locate: Callable[[int], str] = lambda row: f"row {row}"
     sources: tuple[str, ...] = ()
+    stored: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def rows(self) -> int:

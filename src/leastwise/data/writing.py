@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from leastwise.data.stores import explained, is_address, on_worker, remote, without_keys
-from leastwise.data.table import Labels, Values
+from leastwise.data.table import Column, Labels, Values
 from leastwise.engine.threads import map_in_order
 from leastwise.errors import LeastwiseError
 
@@ -113,8 +113,8 @@ def table_writer(
 ) -> Iterator[Callable[[Mapping[str, Values]], None]]:
     """A function that appends a block of named columns to CSV, TSV or Parquet, by the suffix.
 
-    With no path, or "-", CSV goes to standard output. A column is `Labels` or an array: NaN is
-    written as an empty cell, and `datetime64` as a date. Every block has the same columns.
+    With no path, or "-", CSV goes to standard output. A column is `Labels`, Arrow's or an array:
+    NaN is written as an empty cell, and `datetime64` as a date. Every block has the same columns.
     """
     import pyarrow as pa
 
@@ -177,11 +177,16 @@ def _delimited(table: Any, separator: str, header: bool) -> Iterator[Any]:
     return map_in_order(spelt, range(0, max(len(table), 1), _SPELT_ROWS))
 
 
-def _to_arrow(values: Values, parquet: bool) -> Any:
+def _to_arrow(values: Any, parquet: bool) -> Any:
     import pyarrow as pa
 
-    from leastwise.data.arrow import from_numpy, from_strings
+    from leastwise.data.arrow import column_of, from_numpy, from_strings, to_numpy
 
+    if isinstance(values, pa.Array):
+        if parquet or column_of(values.type) != Column("text"):
+            return values
+        text = values.cast(pa.large_string()).dictionary_encode()
+        values = Labels(to_numpy(text.indices, -1), text.dictionary.to_pylist())
     if isinstance(values, Labels):
         if values.codes.max(initial=-1) < 0:
             return pa.nulls(len(values.codes), pa.large_string())

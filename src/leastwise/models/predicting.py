@@ -1,6 +1,7 @@
 """Predictions as a table: one row for each row read, with the reason wherever there is none."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -8,10 +9,20 @@ import numpy as np
 
 from leastwise.data.amending import with_plain_numbers
 from leastwise.data.folders import inside, is_folder, whole_folder
-from leastwise.data.table import Array, Block, Labels, Part, Table, Values, spelling_among
+from leastwise.data.table import (
+    AS_STORED,
+    Array,
+    Block,
+    Labels,
+    Part,
+    Table,
+    Values,
+    spelling_among,
+)
 from leastwise.data.writing import is_parquet, table_writer
 from leastwise.engine.loop import each, summarise
 from leastwise.engine.places import Place, place_of
+from leastwise.errors import LeastwiseError
 from leastwise.models.applying import open_rows, outside, screen
 from leastwise.models.fitted import Fit
 from leastwise.models.spread import Kind
@@ -33,7 +44,8 @@ def rows_to_predict(
     if not (table.sources and output and (is_folder(output) or is_parquet(output))):
         return table
     texts = [name for name, column in table.columns.items() if column.kind == "text"]
-    return with_plain_numbers(table, [*{spelling_among(texts, x) for x in copied} & {*texts}])
+    written = {spelling_among(texts, name) for name in copied} & {*texts}
+    return with_plain_numbers(table, [*written.difference(table.stored)])
 
 
 def predicted_columns(
@@ -42,6 +54,8 @@ def predicted_columns(
     """The function that gives a part's output: the columns to `keep`, then the model's."""
     probabilistic = fit.specification.probabilistic
     design, predictor, kinds = fit.design, fit.predictor, {n: table.columns[n].kind for n in keep}
+    stored = {name: table.stored[name] for name in keep if name in table.stored}
+    asked = {name: AS_STORED * (name in stored) + name for name in keep}
     bounds = {kind: fit.bounds(level, kind) for kind in intervals}
     suffixes = [""] if len(design.targets) == 1 else [f"_{name}" for name in design.target_names]
 
@@ -63,7 +77,15 @@ def predicted_columns(
         }
 
     def columns(part: Part) -> Columns:
-        block = part.read(list(dict.fromkeys([*design.columns, *keep])))
+        block = part.read(list(dict.fromkeys([*design.columns, *asked.values()])))
+        copies = {
+            name: _as_stored(name, block.values[key], stored[name])
+            if name in stored
+            else _as_read(block.values[key], kinds[name])
+            for name, key in asked.items()
+        }
+        if stored:
+            block = replace(block, values={name: block.values[name] for name in design.columns})
         screened = screen(design, block)
         made: Columns = {}
         for name, values in outputs(screened.block).items():
@@ -75,10 +97,19 @@ def predicted_columns(
             )
         made["outside_range"] = outside(design, block)
         made["reason"] = screened.reasons or Labels(np.full(block.rows, -1), [])
-        kept = {n + "_input" * (n in made): _as_read(block.values[n], k) for n, k in kinds.items()}
-        return kept | made
+        return {name + "_input" * (name in made): copy for name, copy in copies.items()} | made
 
     return columns
+
+
+def _as_stored(name: str, cells: Any, common: Any) -> Any:
+    try:
+        return cells if cells.type == common else cells.cast(common)
+    except ValueError as error:
+        raise LeastwiseError(
+            f"The files store {name!r} in different types, so it cannot be kept exactly: {error}. "
+            "Predict them one at a time."
+        ) from None
 
 
 def _as_read(values: Any, kind: str) -> Values:

@@ -15,7 +15,7 @@ from leastwise.data.cells.settling import Ruling, settle
 from leastwise.data.cells.survey import Evidence, Survey, labels_of
 from leastwise.data.files.chunks import locator
 from leastwise.data.options import Options
-from leastwise.data.table import Block, Column, Table, Values
+from leastwise.data.table import AS_STORED, Block, Column, Table, Values
 from leastwise.engine.loop import each
 from leastwise.engine.places import Place
 from leastwise.errors import LeastwiseError
@@ -62,9 +62,12 @@ class _Part:
 
     def read(self, names: Sequence[str]) -> Block:
         values: dict[str, Values] = {}
-        for name, cells in self.run.columns(list(dict.fromkeys(names))).items():
-            style = self.styles.get(name)
-            if style is None:
+        found = self.run.columns(list(dict.fromkeys(x.removeprefix(AS_STORED) for x in names)))
+        for name in dict.fromkeys(names):
+            cells, style = found[name.removeprefix(AS_STORED)], self.styles.get(name)
+            if name.startswith(AS_STORED):
+                values[name] = arrow.whole(cells)
+            elif style is None:
                 values[name] = arrow.numbers_of(cells)
             elif style == "labels":
                 values[name] = labels_of(cells, self.options)

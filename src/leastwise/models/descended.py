@@ -13,6 +13,7 @@ from leastwise.data.preparing import prepare_with
 from leastwise.data.problem import Problem
 from leastwise.data.scaling import Sums, scaling, sums_plan
 from leastwise.data.table import Array
+from leastwise.engine.threads import between_passes
 from leastwise.errors import LeastwiseError, counted
 from leastwise.models.affine import Affine
 from leastwise.models.base import Model
@@ -104,11 +105,12 @@ class Descended(Model):
     ) -> tuple["_Space", Run, dict[str, float]]:
         """The coordinates, the finished run, and the loss's settings as they were used."""
         loss, (quantile, delta), penalty = self._loss(data), self._parameters, self._penalty(data)
-        space = _Space(data, self.solver, penalty, sums)
-        if loss == "huber" and delta is None:
-            delta = _HUBER * space.robust_spread()
+        with between_passes(len(data.parts)):
+            space = _Space(data, self.solver, penalty, sums)
+            if loss == "huber" and delta is None:
+                delta = _HUBER * space.robust_spread()
+            run = space.descend(self.solver, loss, quantile, delta)
         used = {"penalty": penalty, "delta": delta, "quantile": loss == "pinball" and quantile}
-        run = space.descend(self.solver, loss, quantile, delta)
         return space, run, {name: value for name, value in used.items() if value}
 
     def train(self, data: Dataset) -> Predictor:

@@ -12,7 +12,16 @@ from leastwise.engine.prefetch import prefetch
 from leastwise.losses import choice
 from leastwise.solvers.goal import Goal, of_classes, of_score
 from leastwise.solvers.objective import Means, Standing
-from leastwise.solvers.stepping import ADAM, GRADIENT, LOSS, PLAIN, Pace, State, update
+from leastwise.solvers.stepping import (
+    ADAM,
+    GRADIENT,
+    LOSS,
+    PLAIN,
+    Pace,
+    State,
+    aligned_zeros,
+    update,
+)
 
 #: Over a cycle, the rates need add up to no more than this over the least curvature. Any more only
 #: adds noise to the answer.
@@ -44,7 +53,7 @@ class LinearObjective:
 
     def run(self, window: Window, order: Array, state: State, pace: Pace) -> Array:
         fixed = self.centre, self.inverse, self.constant, self.offset
-        room = np.empty(len(self.centre) + 1), np.empty(self.goal.scores)
+        room = (aligned_zeros(size, float) for size in (len(self.centre) + 1, self.goal.scores))
         return np.array(_steps(window, order, state, pace, self.goal, *fixed, *room))
 
     def standardised(self, window: Window, weights: Array) -> tuple[Array, Array]:

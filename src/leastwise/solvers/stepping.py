@@ -34,8 +34,8 @@ class Pace(NamedTuple):
 
 
 def aligned_zeros(count: int, dtype: Any = np.float32) -> Array:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    spare = np.zeros(count + 16, dtype)
+    """Zeros on cache lines of their own: no vector straddles two, and no thread shares one."""
+    spare = np.zeros(count + 32, dtype)
     start = -spare.ctypes.data % 64 // spare.itemsize
     return spare[start : start + count]
 

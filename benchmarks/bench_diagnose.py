@@ -8,7 +8,7 @@ from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
-from harness import Contest, case, close, leastwise
+from harness import Contest, case, close, leastwise, python
 from memory import Process
 
 import leastwise as lw
@@ -133,6 +133,24 @@ case("diagnose command, 20,000 x 9 with curves, first run")(
     lambda: command(saved(districts()), first_run=True)
 )
 case("diagnose command, 1,000,000 x 6")(lambda: command(saved(numbers(1_000_000))))
+
+
+FIT_BY_HAND = """
+import sys, pandas, statsmodels.api as sm
+x = pandas.get_dummies(pandas.read_csv(sys.argv[1]).dropna(), drop_first=True, dtype=float)
+fit = sm.OLS(x.pop("body_mass_g"), sm.add_constant(x)).fit()
+fit.summary()
+print(fit.rsquared)
+"""
+
+
+@case("fit command, 344 penguins")
+def _():
+    return Contest(
+        leastwise("fit", PENGUINS, "--target", "body_mass_g", "--json"),
+        {"pandas and statsmodels": python(FIT_BY_HAND, PENGUINS)},
+        lambda ours, theirs: close(1e-9)(json.loads(ours)["r2"], float(theirs)),
+    )
 
 
 def resampled(rows, columns, ours, theirs):

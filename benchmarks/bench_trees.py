@@ -87,5 +87,5 @@ def _():
 
 @case("map 20 x 20, 20 columns, 10 batch epochs of 5,000 rows")
 def _():
-    model = lw.SelfOrganizingMap(epochs=10, radius=1.1)
+    model = lw.SelfOrganizingMap(epochs=10, radius=1.4)
     return kohonen(5_000, model, lambda som, x: som.train_batch_offline(x, 10))

@@ -1,5 +1,6 @@
 """Linear regressors whose penalty is given."""
 
+import math
 from dataclasses import field
 from typing import Any
 
@@ -178,11 +179,12 @@ class SGDRegressor(LinearRegressor):
         whole_number("max_iter", self.max_iter)
         huber, constant = self.loss == "huber", self.learning_rate == "constant"
         # Our squared loss is not halved, and our Huber loss is.
-        half = 0.5 if huber else 1.0
+        half, small = 0.5 if huber else 1.0, math.prod(rows.x.shape) <= 2**14 and not huber
         solver = Descent(
             "plain" if constant else "adam",
             rate=self._number("eta0", zero=False) / (2 * half) if constant else None,
-            batch=1 if constant else 128,
+            # On a small table an epoch costs the same either way, and full batches need fewer.
+            batch=1 if constant else None if small and not self.early_stopping else 128,
             epochs=self.max_iter,
             patience=self.n_iter_no_change if self.early_stopping else None,
             validation=self.validation_fraction if self.early_stopping else None,

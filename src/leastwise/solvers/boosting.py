@@ -106,7 +106,7 @@ def _settings(growth: Growth, sample: Sample) -> dict[str, Any]:
         "deterministic": "true",
         "force_col_wise": "true",
         # OpenMP's threads meet at every split, which on a busy machine costs many small trees.
-        "num_threads": openmp_threads() if sample.columns.size > 10 * _THREADED_VALUES else 1,
+        "num_threads": openmp_threads() if sample.columns.size > 5 * _THREADED_VALUES else 1,
         "seed": growth.seed % 2**31,
         "verbosity": -1,
     }

@@ -1,5 +1,6 @@
 """Rosenblatt's rule: when a row is misjudged, move the weights towards it. This loads Numba."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +11,12 @@ from leastwise.data.scaling import Scaling
 from leastwise.data.table import Array
 from leastwise.engine import progress
 from leastwise.engine.compiled import kernel
+from leastwise.engine.lanes import LANES, load, spread, store
 from leastwise.engine.prefetch import prefetch
 from leastwise.engine.threads import stop_if_abandoned
 from leastwise.results.history import History, Stop
 from leastwise.solvers.epochs import Best
+from leastwise.solvers.stepping import aligned_zeros
 
 #: About this many products make one call of the kernel, so that Ctrl-C acts promptly.
 _CALL = 2**26
@@ -36,8 +39,9 @@ def learn(data: Dataset, scales: Scaling, epochs: int, patience: int | None) -> 
     codes, classes = np.cumsum(seen) - 1, int(seen.sum())
     inverse, visited, sums = np.append(1 / scales.scale, data.design.intercept), 0, []
     # Padded to whole vectors, so that the kernel's loops have no remainder.
-    last, lag = np.zeros((2, classes if classes > 2 else 1, -(-len(inverse) // 16) * 16))
-    z = np.zeros(last.shape[1])
+    shape = 2, classes if classes > 2 else 1, -(-len(inverse) // 16) * 16
+    last, lag = aligned_zeros(math.prod(shape), float).reshape(shape)
+    z = aligned_zeros(shape[2], float)
     units = codes, np.array(scales.centre), inverse, scales.weight / data.rows
     # Rows that a plane divides can go on for long with a mistake or two for each weight.
     few, best = 2 * len(last) * len(inverse) * scales.weight / data.rows, Best()
@@ -81,13 +85,15 @@ def _visit(
     `lag` sums each step times its time, so that the average weights cost nothing between mistakes.
     """
     scores, width, loss, mistakes = len(last), len(centre), 0.0, 0.0
-    z[width] = inverse[width]
+    z[width], whole = inverse[width], width - width % LANES
     for position in range(len(order)):
         prefetch(columns, order, position)
         prefetch(target, order, position)
         row = order[position]
         actual = codes[int(target[row, 0])]
-        for j in range(width):
+        for j in range(0, whole, LANES):
+            store(z, j, (load(columns, row * width + j) - load(centre, j)) * load(inverse, j))
+        for j in range(np.uintp(whole), np.uintp(width)):
             z[j] = (columns[row, j] - centre[j]) * inverse[j]
         # Of two classes, the first has a fixed score of 0, and the second has the one score.
         own, best, rival = 0.0, 0.0 if scores == 1 and actual else -np.inf, -1
@@ -105,9 +111,9 @@ def _visit(
         loss, mistakes = loss + weight * (best - own), mistakes + weight
         k, pull = max(actual, 0), (weight if actual >= 0 else -weight) / mean_weight
         for _ in range(min(scores, 2)):
-            late = pull * (visited + position)
-            for j in range(len(z)):
-                last[k, j] += pull * z[j]
-                lag[k, j] += late * z[j]
+            now, late, home = spread(pull), spread(pull * (visited + position)), k * len(z)
+            for j in range(0, width + 1, LANES):
+                store(last, home + j, load(last, home + j) + now * load(z, j))
+                store(lag, home + j, load(lag, home + j) + late * load(z, j))
             k, pull = max(rival, 0), -pull
     return loss, mistakes

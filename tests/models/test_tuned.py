@@ -223,3 +223,10 @@ def test_the_default_curve_finds_the_degree():
 def test_bad_curves_are_refused(options, message):
     with pytest.raises(lw.LeastwiseError, match=message):
         lw.complexity_curve(table(), "y", **options)
+
+
+def test_a_curve_prints_fractional_settings():
+    x = np.random.default_rng(0).normal(size=(50, 2))
+    options = {"model": lw.ElasticNet(0.1), "against": "l1_ratio", "values": [0.25, 0.5, 1]}
+    lines = repr(lw.complexity_curve(x, x.sum(axis=1), **options)).splitlines()
+    assert [line.split()[0] for line in lines[3:6]] == ["0.250", "0.500", "1"]

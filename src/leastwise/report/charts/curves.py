@@ -25,6 +25,7 @@ from leastwise.report.charts.marks import (
 from leastwise.report.charts.scales import spanning
 from leastwise.report.text import history as history_text
 from leastwise.report.text import tuning as tuning_text
+from leastwise.report.text.curve import setting
 from leastwise.report.text.layout import number
 from leastwise.report.text.score import TITLES
 from leastwise.results.history import History, Path
@@ -50,10 +51,6 @@ def _setting(curve: Curve) -> tuple[list[float], Axis]:
     log, whole = _is_wide(at, 40), all(float(x).is_integer() for x in at)
     label = "training rows" if curve.against == "rows" else curve.against.replace("_", " ")
     return at, Axis(label, log=log, whole=whole)
-
-
-def _figure(at: float) -> str:
-    return f"{at:,.0f}" if float(at).is_integer() else number(at, 2)
 
 
 def error_curve(curve: Curve) -> Chart:
@@ -103,14 +100,16 @@ def _complexity(curve: Curve, metric: str) -> str:
         return f"Training and validation {metric} on {curve.folds}."
     best, name = curve.points[curve.best], curve.against.replace("_", " ")
     if isinstance(curve, Tuning):
-        return f"The ring is at {_figure(best.at)}. {prose(tuning_text.render(curve))}"
+        return f"The ring is at {setting(best.at, digits=2)}. {prose(tuning_text.render(curve))}"
     low, high = sorted((curve.points[0], curve.points[-1]), key=lambda point: point.at)
     others = [
-        f"{number(end.cv.value, 3)} at {_figure(end.at)}" for end in (low, high) if end is not best
+        f"{number(end.cv.value, 3)} at {setting(end.at, digits=2)}"
+        for end in (low, high)
+        if end is not best
     ]
     against = f", against {listing(others)}" if others else ""
     return (
-        f"The best {name} tried is {_figure(best.at)}, with a validation {metric} of "
+        f"The best {name} tried is {setting(best.at, digits=2)}, with a validation {metric} of "
         f"{number(best.cv.value, 3)}{against}."
     )
 
@@ -130,7 +129,7 @@ def coefficient_paths(curve: Curve, paths: Mapping[str, Any]) -> Chart:
     found = f"the largest in size {'are' if named[1:] else 'is'} {largest}"
     sentence = (
         f"Each line is one term. At the dashed line, which marks the choice of "
-        f"{_figure(at[chosen])}, {found if named else 'all are zero'}."
+        f"{setting(at[chosen], digits=2)}, {found if named else 'all are zero'}."
     )
     y = Axis("standardised coefficient", ends)
     return Chart("paths", "Paths of the coefficients", sentence, axis, y, marks)

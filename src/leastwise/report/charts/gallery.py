@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from leastwise.errors import counted
 from leastwise.report.charts import curves, grids, ranked, residuals
 from leastwise.report.charts.marks import Chart, shortened
+from leastwise.report.text import decomposition
 from leastwise.report.text.diagnosis import LOSS_NAMES
 from leastwise.report.text.layout import number
 from leastwise.report.text.score import TITLES
@@ -161,9 +162,7 @@ def _comparison(found: Comparison) -> Chart:
 
 
 def _decomposition(parts: Decomposition) -> Chart:
-    sizes = {"squared bias and noise": parts.bias, "variance": parts.variance}
-    if not math.isnan(parts.noise):
-        sizes = {"squared bias": parts.bias, "variance": parts.variance, "noise": parts.noise}
+    sizes = decomposition.named(parts)
     sentence = f"The largest part of {number(parts.error)} is {max(sizes, key=sizes.__getitem__)}."
     return ranked.bars("parts", "Expected squared error", sentence, "squared error", sizes)
 

@@ -6,12 +6,17 @@ from leastwise.report.text.layout import interval, number, paragraph, section, t
 from leastwise.results.validation import Curve
 
 
+def setting(at: float, against: str = "", digits: int = 3) -> str:
+    """A point's place on a curve. A fold's mean number of rows is rounded."""
+    return f"{at:,.0f}" if against == "rows" or float(at).is_integer() else number(at, digits)
+
+
 def render(curve: Curve) -> Iterator[list[str]]:
     metric = "MSE" if curve.metric == "mse" else curve.metric.replace("_", " ").capitalize()
     yield paragraph(f"{metric} against {curve.against}, on {curve.folds}")
     rows = [
         [
-            number(point.at, 3) if curve.against == "penalty" else f"{point.at:,.0f}",
+            setting(point.at, curve.against),
             number(point.train.value),
             number(point.cv.value),
             interval(point.cv),

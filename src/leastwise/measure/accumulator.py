@@ -14,6 +14,7 @@ from leastwise.errors import LeastwiseError
 from leastwise.measure.batches import Batch, Fault, cleaned, joined
 from leastwise.measure.direct import vector
 from leastwise.measure.kernels import SIZE_SHIFT
+from leastwise.measure.means import MOST_DISTINCT
 from leastwise.measure.number_task import NumberTask
 from leastwise.measure.scoring import Settings, finished
 from leastwise.measure.sources import CHUNK, Source, from_arrays
@@ -42,14 +43,15 @@ class Accumulator:
         # Summarising has a fixed cost that a small batch would not earn, so those wait here.
         self._waiting: list[Batch] = []
         self._waiting_values = 0
+        # The latest plain vectors, actual and predicted in turn. Bytes are the cheapest copy.
+        self._vectors: list[bytes] = []
 
-    @np.errstate(all="ignore")
     def update(self, actual: Any, predicted: Any, *, weights: Any = None) -> Self:
         """Add a batch, and return this accumulator. A batch that is refused changes nothing."""
         usual = weights is None and self._shapes == ((), ()) and type(self._task) is NumberTask
         if not (usual and self._hold_vectors(actual, predicted)) and not _empty(actual, predicted):
             self._add(actual, predicted, weights)
-        if self._waiting_values > 2 * CHUNK:
+        if self._waiting_values > 8 * CHUNK:
             self._flush()
         return self
 
@@ -58,14 +60,21 @@ class Accumulator:
         actual, predicted = vector(actual), vector(predicted)
         if actual is None or predicted is None or (rows := len(actual)) != len(predicted):
             return False
-        if not math.isfinite(actual.dot(predicted)):
+        if not math.isfinite(np.vdot(actual, predicted)):  # which, unlike `dot`, does not warn
             return False
-        columns = {"actual": actual.copy(), "predicted": predicted.copy()}
-        self._waiting.append(Batch(self._read, rows, columns))
+        self._vectors += actual.tobytes(), predicted.tobytes()
         self._read, self._waiting_values = self._read + rows, self._waiting_values + rows
         return True
 
+    def _join_vectors(self) -> None:
+        if self._vectors:
+            actual, predicted = (np.frombuffer(b"".join(self._vectors[at::2])) for at in (0, 1))
+            columns, self._vectors = {"actual": actual, "predicted": predicted}, []
+            self._waiting.append(Batch(self._read - len(actual), len(actual), columns))
+
+    @np.errstate(all="ignore")
     def _add(self, actual: Any, predicted: Any, weights: Any) -> None:
+        self._join_vectors()
         given = {"actual": actual, "predicted": predicted, "weights": weights}
         source = from_arrays(given, self._missing)
         task = self._task or self._task_for(source)
@@ -89,6 +98,7 @@ class Accumulator:
             return self
         self._require_like(other._shapes, other._task)
         other._flush()
+        self._join_vectors()
         self._task, self._shapes = self._task or other._task, other._shapes
         if other._summary is not None:
             self._absorb(other._summary)
@@ -147,6 +157,7 @@ class Accumulator:
 
     @np.errstate(all="ignore")
     def _flush(self) -> None:
+        self._join_vectors()
         if not self._waiting or self._task is None:
             return
         batch, self._waiting, self._waiting_values = joined(self._waiting), [], 0
@@ -154,6 +165,7 @@ class Accumulator:
         if isinstance(task, NumberTask):
             # Once the errors' sizes are no longer held exactly, only their coarse bins are read.
             inexact = self._summary is not None and self._summary.more["sizes"].shift
+            inexact = inexact or batch.rows * len(task.centre) > MOST_DISTINCT
             task = replace(task.for_rows(batch.rows), size_shift=SIZE_SHIFT if inexact else 0)
         self._summary = merge(self._summary, task.summary(batch))
 

@@ -53,9 +53,10 @@ def previous_value(
     if not len(time):
         return None, ["There is no previous value to compare with: each series has one row."]
     naive = loss(values[after], values[before])
-    tags = {"time": time, "weights": weights} | ({"group": group} if np.ptp(group) else {})
+    varied = {"weights": weights, "group": group}
+    tags = {"time": time} | {tag: values for tag, values in varied.items() if np.ptp(values)}
     paired = Means.of(Batch(0, len(time), tags), [losses - naive])
     difference = paired.estimates(lambda view: {"": differences(view.moments)[0]})[""]
-    error = float(np.average(naive, weights=weights))
+    error = float(np.average(naive, weights=tags.get("weights")))
     notes = [f"The previous value is tried on the latest {MOST_ROWS:,} rows."] * (rows > MOST_ROWS)
     return baseline(metric, error, gain_over(error, difference)), notes

@@ -21,7 +21,7 @@ class Highest:
 
     @staticmethod
     def of(most: int, keys: Array, *fields: Array) -> "Highest":
-        chosen = _highest(keys, most) if len(keys) > most else slice(None)
+        chosen = np.flatnonzero(_highest(keys, most)) if len(keys) > most else slice(None)
         return Highest((np.array([field[chosen] for field in (keys, *fields)], float),), most)
 
     def merge(self, other: "Highest") -> "Highest":
@@ -32,16 +32,19 @@ class Highest:
 
     def chosen(self) -> Array:
         """Fields by rows, in the order in which the rows came."""
-        rows = np.concatenate(self.pieces, axis=1)
-        crowded = rows.shape[1] > self.most
-        return rows.take(_highest(rows[0], self.most), axis=1) if crowded else rows
+        pieces, ends = self.pieces, np.cumsum([piece.shape[1] for piece in self.pieces])
+        if ends[-1] > self.most:
+            marks = np.split(_highest(np.concatenate([x[0] for x in pieces]), self.most), ends)
+            both = zip(pieces, marks, strict=False)
+            pieces = tuple(x if kept.all() else x.compress(kept, axis=1) for x, kept in both)
+        return np.concatenate(pieces, axis=1)
 
 
 def _highest(keys: Array, most: int) -> Array:
     least = np.partition(keys, -most)[-most]
-    chosen = keys > least
+    chosen: Array = keys > least
     chosen[np.flatnonzero(keys == least)[: most - np.count_nonzero(chosen)]] = True
-    return np.flatnonzero(chosen)
+    return chosen
 
 
 class First(int):

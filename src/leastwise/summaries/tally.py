@@ -13,7 +13,8 @@ _MAGNITUDE = np.int64(2**63 - 1)
 
 def ordered_keys(values: Array) -> Array:
     """Floats as integers in the same order."""
-    return _flipped(np.add(values, 0.0, dtype=np.float64).view(np.int64))
+    bits = np.add(values, 0.0, dtype=np.float64).view(np.int64)
+    return _flipped(bits) if bits.min(initial=0) < 0 else bits
 
 
 def _flipped(bits: Array) -> Array:
@@ -96,7 +97,8 @@ def _pooled(keys: Array, values: Any, most: int, shift: int, binned: bool, more:
         bins = new.astype(np.intp).cumsum() - 1
         values = [np.bincount(bins, series) for series in values]
     binned = binned or _loses_bits(keys, more)
-    return Tally(keys.take(starts) >> more, np.asarray(values, float), most, shift + more, binned)
+    keys = keys.take(starts) if len(starts) < len(keys) else keys
+    return Tally(keys >> more, np.asarray(values, float), most, shift + more, binned)
 
 
 def _loses_bits(keys: Array, shift: int) -> bool:

@@ -315,3 +315,41 @@ def test_a_long_run_of_small_batches_is_their_score(route):
     for name, found in whole.metrics.items():
         assert vars(ours.metrics[name]) == pytest.approx(vars(found), rel=1e-9)
     assert [row.row for row in ours.worst_rows] == [row.row for row in whole.worst_rows]
+
+
+@pytest.mark.parametrize("weights", [None, WEIGHTS])
+def test_levels_scored_together_match_each_scored_alone(route, weights, assert_same):
+    # Levels differ in their means, some are in one part only, and two are too plain for a kernel.
+    by = np.minimum(ACTUAL.astype(int) + np.arange(len(ACTUAL)) % 2, 8)
+    actual, predicted = ACTUAL + 1e4 * by, PREDICTED + 1e4 * by
+    by[7], by[100::50_000], actual[100::50_000] = 20, 21, 5
+    groups = lw.score(actual, predicted, by=by, weights=weights, delta=1).to_dict()["groups"]
+    assert len(groups) == len(np.unique(by))
+    for group in groups:
+        own = by == int(group["group"])
+        its = None if weights is None else weights[own]
+        alone = lw.score(actual[own], predicted[own], weights=its, delta=1).to_dict()["metrics"]
+        del alone["median_error"]
+        assert group["rows"] == own.sum()
+        assert_same(group["metrics"], alone, 1e-7)
+
+
+def test_a_comparison_is_the_same_with_kernels(by_kernels, assert_same):
+    models = {"near": PREDICTED, "far": PREDICTED + WEIGHTS}
+    expected = lw.compare(ACTUAL, models).to_dict()
+    by_kernels()
+    assert_same(lw.compare(ACTUAL, models).to_dict(), expected)
+
+
+@pytest.mark.filterwarnings("error")
+def test_plain_batches_keep_their_order_among_others_and_refuse_infinity():
+    errors, other = lw.Accumulator(), lw.Accumulator().update(A[400:], P[400:])
+    for at in range(0, 400, 50):
+        rows = slice(at, at + 50)
+        errors.update(A[rows], P[rows].tolist() if at == 200 else P[rows])
+    with pytest.raises(lw.LeastwiseError, match="finite"):
+        errors.update(np.array([np.inf, 1e200]), np.array([0, 1e200]))
+    worst = [
+        [row.row for row in x.worst_rows] for x in (errors.merge(other).result(), lw.score(A, P))
+    ]
+    assert worst[0] == worst[1]

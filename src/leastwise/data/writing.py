@@ -188,10 +188,13 @@ def _to_arrow(values: Any, parquet: bool) -> Any:
         text = values.cast(pa.large_string()).dictionary_encode()
         values = Labels(to_numpy(text.indices, -1), text.dictionary.to_pylist())
     if isinstance(values, Labels):
-        if values.codes.max(initial=-1) < 0:
+        if parquet and values.codes.max(initial=-1) < 0:
             return pa.nulls(len(values.codes), pa.large_string())
-        levels = values.levels if parquet else [inert(level) for level in values.levels]
-        return from_strings(levels).take(from_numpy(values.codes, values.codes < 0))
+        codes = from_numpy(values.codes.astype(np.int32), values.codes < 0)
+        if parquet:
+            return from_strings(values.levels).take(codes)
+        # The CSV writer looks the levels up itself, which spares loading Arrow's functions.
+        return pa.DictionaryArray.from_arrays(codes, from_strings([*map(inert, values.levels)]))
     if values.dtype.kind == "M":
         unit = np.datetime_data(values.dtype)[0]
         if unit == "D":

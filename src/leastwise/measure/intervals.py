@@ -68,8 +68,10 @@ def rate(share: float, rows: float, t: float = 1.959963984540054) -> Estimate:
 def mapped(estimate: Estimate, function: Callable[[float], float]) -> Estimate:
     """An estimate on another scale, such as RMSE from MSE. The function is monotonic."""
     with np.errstate(all="ignore"):
-        value, low, high = map(function, vars(estimate).values())
-    return Estimate(plain(value), *map(plain, np.where(low > high, [high, low], [low, high])))
+        value, low, high = (plain(function(x)) for x in vars(estimate).values())
+    if isinstance(value, float):
+        return Estimate(value, high, low) if low > high else Estimate(value, low, high)
+    return Estimate(value, *np.where(low > high, [high, low], [low, high]))
 
 
 def _skewed(quantile: float | Array, skew: Array) -> Array:

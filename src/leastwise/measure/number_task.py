@@ -235,7 +235,8 @@ def _median(sizes: Tally, reach: float) -> Estimate:
     """The median, between the sizes that lie a share `reach` of the rows to either side."""
     sizes = _coarse(sizes)
     weights = sizes.sums[0]
-    below = np.cumsum(weights)
+    # A running sum is slow, and usually every size occurs once.
+    below = np.cumsum(weights) if (weights != 1).any() else np.arange(1.0, len(weights) + 1)
 
     def size_at(share: float, at: int | None = None) -> float:
         at = min(int(below.searchsorted(share * below[-1])), len(below) - 1) if at is None else at

@@ -90,6 +90,8 @@ def _pooled(keys: Array, values: Any, most: int, shift: int, binned: bool, more:
     if len(changes) >= most:
         more = max(more, int(np.partition(changes, -most)[-most]).bit_length())
     new = np.concatenate([[True], changes >= np.uint64(2**more)])
+    if not more and new.all():
+        return Tally(keys, np.asarray(values, float), most, shift, binned)
     starts = np.flatnonzero(new)
     if 4 * len(starts) < len(keys):
         values = [np.add.reduceat(series, starts) for series in values]
@@ -97,8 +99,7 @@ def _pooled(keys: Array, values: Any, most: int, shift: int, binned: bool, more:
         bins = new.astype(np.intp).cumsum() - 1
         values = [np.bincount(bins, series) for series in values]
     binned = binned or _loses_bits(keys, more)
-    keys = keys.take(starts) if len(starts) < len(keys) else keys
-    return Tally(keys >> more, np.asarray(values, float), most, shift + more, binned)
+    return Tally(keys.take(starts) >> more, np.asarray(values, float), most, shift + more, binned)
 
 
 def _loses_bits(keys: Array, shift: int) -> bool:

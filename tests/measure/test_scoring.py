@@ -319,7 +319,7 @@ def test_a_long_run_of_small_batches_is_their_score(route):
 
 @pytest.mark.parametrize("weights", [None, WEIGHTS])
 def test_levels_scored_together_match_each_scored_alone(route, weights, assert_same):
-    # Levels differ in their means, some are in one part only, one is constant and one a row.
+    # Levels differ in their means, some are in one part only, and two are too plain for a kernel.
     by = np.minimum(ACTUAL.astype(int) + np.arange(len(ACTUAL)) % 2, 8)
     actual, predicted = ACTUAL + 1e4 * by, PREDICTED + 1e4 * by
     by[7], by[100::50_000], actual[100::50_000] = 20, 21, 5

@@ -15,6 +15,7 @@ from leastwise.data.table import Array, Labels, Values
 from leastwise.errors import counted
 from leastwise.measure.batches import Batch, as_labels
 from leastwise.measure.intervals import critical_value, rate
+from leastwise.measure.means import moments_of
 from leastwise.results.base import Estimate
 from leastwise.summaries.moments import Moments
 from leastwise.summaries.picks import Fieldwise
@@ -37,16 +38,17 @@ class View:
     @property
     def t(self) -> float:
         """The critical value for a share, whose variance is known only for independent rows."""
-        return critical_value(math.inf if self.means is None else self.moments.effective_rows)
+        rows = math.inf if self.means is None else self.moments.effective_rows
+        return float(critical_value(rows))
 
     def rows_for(self, series: int) -> float:
         """How many independent rows would give as precise a mean of a series."""
         if self.means is None:
-            return self.of_rows.effective_rows
+            return float(self.of_rows.effective_rows)
         alone, together = (m.error_and_skew()[0][series] for m in (self.of_rows, self.moments))
         if not alone > 0:
-            return self.moments.effective_rows
-        return self.of_rows.effective_rows * float(alone / max(together, alone)) ** 2
+            return float(self.moments.effective_rows)
+        return float(self.of_rows.effective_rows * (alone / max(together, alone)) ** 2)
 
     def rate(self, share: float, series: int, among: float = 1.0) -> Estimate:
         """A share of some part (`among`) of the rows, which depend as they do in a series."""
@@ -69,7 +71,7 @@ class Means(Fieldwise):
         known: Moments | None = None,
     ) -> "Means":
         """From series by rows. `further` series are summed for the units, after the others."""
-        moments, tags = known or Moments.of(series, batch.weights), batch.columns
+        moments, tags = known or moments_of(series, batch.weights), batch.columns
         if "group" not in tags and "time" not in tags:
             return Means(moments)
         weights = batch.weights

@@ -1,22 +1,25 @@
-"""Intervals from the moments of per-row losses: one estimate for each series."""
+"""Intervals from the moments of per-row losses: one estimate for each series.
+
+The estimates of a `Stack` hold arrays.
+"""
 
 import math
 from collections.abc import Callable
-from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from leastwise.data.table import Array
 from leastwise.results.base import Estimate
 from leastwise.summaries.moments import Moments
+from leastwise.summaries.stack import plain
 
 
-@lru_cache
-def critical_value(rows: float, comparisons: int = 1) -> float:
+def critical_value(rows: Any, comparisons: int = 1) -> Any:
     """Student's quantile for 95% over all of some comparisons together (Bonferroni's bound)."""
     from scipy.special import stdtrit
 
-    return float(stdtrit(max(rows - 1, 1), 1 - 0.025 / comparisons))
+    return plain(stdtrit(np.maximum(rows - 1, 1), 1 - 0.025 / comparisons))
 
 
 def mean_losses(moments: Moments) -> list[Estimate]:
@@ -65,8 +68,10 @@ def rate(share: float, rows: float, t: float = 1.959963984540054) -> Estimate:
 def mapped(estimate: Estimate, function: Callable[[float], float]) -> Estimate:
     """An estimate on another scale, such as RMSE from MSE. The function is monotonic."""
     with np.errstate(all="ignore"):
-        value, low, high = (float(function(x)) for x in vars(estimate).values())
-    return Estimate(value, high, low) if low > high else Estimate(value, low, high)
+        value, low, high = (plain(function(x)) for x in vars(estimate).values())
+    if isinstance(value, float):
+        return Estimate(value, high, low) if low > high else Estimate(value, low, high)
+    return Estimate(value, *np.where(low > high, [high, low], [low, high]))
 
 
 def _skewed(quantile: float | Array, skew: Array) -> Array:
@@ -77,4 +82,4 @@ def _skewed(quantile: float | Array, skew: Array) -> Array:
 
 
 def _estimates(value: Array, low: Array, high: Array) -> list[Estimate]:
-    return list(map(Estimate, value.tolist(), low.tolist(), high.tolist()))
+    return list(map(Estimate, *(x.tolist() if x.ndim == 1 else x for x in (value, low, high))))

@@ -121,6 +121,22 @@ def total(code: int, parameter: float, actual: Array, predicted: Array, weights:
 
 
 @kernel()
+def series_sums(values: Array) -> Array:
+    """The sums of `_sums_for`, of values that are already at hand."""
+    zeros, sums, whole = np.zeros(BLOCK), np.empty(6), np.zeros(6)
+    for first in range(0, len(values), BLOCK):
+        block = values[first : first + BLOCK]
+        _signed_sums(zeros[: len(block)], block, sums)
+        whole += sums
+    return whole
+
+
+@kernel("reassoc", "contract")
+def _signed_sums(a: Array, p: Array, out: Array) -> None:
+    _sums_for(SIGNED, 0.0, a, p, None, out)
+
+
+@kernel()
 def largest_size(a: Array, p: Array) -> Any:
     """The largest error. As integers, floats of one sign keep their order, with NaN above all."""
     largest: Any = 0
@@ -216,6 +232,42 @@ def spread_sums(centre: float, actual: Array, predicted: Array, weights: Any) ->
         a, p = actual[first : first + BLOCK], predicted[first : first + BLOCK]
         _spread_sums(centre, a, p, _block_of(weights, first, BLOCK), sums[block])
     return sums
+
+
+@kernel()
+def regrouped(values: Array, levels: Array, cuts: Array) -> Array:
+    """Values in the order of their levels, each of which starts at its cut."""
+    places, ordered = cuts.astype(np.uint32), np.empty(len(values))
+    for row in range(len(values)):
+        level = np.uint32(levels[row])
+        ordered[places[level]] = values[row]
+        places[level] += 1
+    return ordered
+
+
+@kernel()
+def run_sums(
+    codes: Array,
+    parameters: Array,
+    centres: Array,
+    cuts: Array,
+    actual: Array,
+    predicted: Array,
+    weights: Any,
+) -> tuple[Array, Array]:
+    """The first two results of `scan`, for the runs between some cuts, each about its centre."""
+    terms, spread = np.empty((len(centres), len(codes), 6)), np.empty((len(centres), 18))
+    for run in range(len(centres)):
+        first, last = cuts[run], cuts[run + 1]
+        a, p, ws = (
+            actual[first:last],
+            predicted[first:last],
+            _block_of(weights, first, last - first),
+        )
+        _spread_sums(centres[run], a, p, ws, spread[run])
+        for k in range(len(codes)):
+            _term_sums(codes[k], parameters[k], a, p, ws, terms[run, k])
+    return terms, spread
 
 
 @kernel()

@@ -2,15 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from leastwise.data.table import Labels
+from leastwise.engine.loop import merge
 from leastwise.errors import LeastwiseError
 from leastwise.measure.batches import Batch, as_labels, joined
 from leastwise.measure.dependence import hashed
 from leastwise.summaries.picks import Keyed
+from leastwise.summaries.stack import Stack
 
 MOST_LEVELS = 1000
 #: A summary has a fixed cost, so rows wait until the levels have this many each.
@@ -20,26 +23,42 @@ _MOST_WAITING_VALUES = 2**22
 
 @dataclass(frozen=True)
 class ByLevel:
+    """Each row is in one of `stack`, `done` and `waiting`. `summaries` covers the last two."""
+
     summary_of: Callable[[Batch], Any]
     levels: frozenset[str]
     done: Keyed
     waiting: tuple[Batch, ...] = ()
+    stack: Stack | None = None
 
     @staticmethod
-    def of(batch: Batch, summary_of: Callable[[Batch], Any]) -> "ByLevel | None":
+    def of(
+        batch: Batch, summary_of: Callable[[Batch], Any], at_once: Callable[..., Any] | None = None
+    ) -> "ByLevel | None":
+        """`at_once` may give all levels' summaries as a stack, and which of them are sound."""
         if "by" not in batch.columns:
             return None
         codes, levels = as_labels(batch.columns["by"])
-        # A short type sorts fastest. With too many levels for it, nothing is sorted.
+        whole = ByLevel(summary_of, frozenset(levels), Keyed())._in_bounds()
+        if found := at_once and at_once(batch, codes.astype(np.intp, copy=False)):
+            summary, sound = found
+            stack = Stack(levels, summary).only(list(compress(levels, sound)))
+            whole = replace(whole, stack=stack)
+            if sound.all():
+                return whole
+            batch = batch.subset(np.flatnonzero(~sound[codes]))
+            codes, levels = as_labels(batch.columns["by"])
+        # A short type sorts fastest.
         tags: dict[str, Any] = {"by": Labels(codes.astype(np.int16), levels)}
         if isinstance(batch.columns.get("group"), Labels):
             tags["group"] = hashed(batch.columns["group"]) >> 12
         batch = replace(batch, columns={**batch.columns, **tags})
-        return ByLevel(summary_of, frozenset(levels), Keyed(), (batch,))._in_bounds()
+        return replace(whole, waiting=(batch,))._in_bounds()
 
     def merge(self, other: "ByLevel") -> "ByLevel":
         levels, done = self.levels | other.levels, self.done.merge(other.done)
-        return ByLevel(self.summary_of, levels, done, self.waiting + other.waiting)._in_bounds()
+        waiting, stack = self.waiting + other.waiting, merge(self.stack, other.stack)
+        return ByLevel(self.summary_of, levels, done, waiting, stack)._in_bounds()
 
     def _in_bounds(self) -> "ByLevel":
         if len(self.levels) > MOST_LEVELS:
@@ -52,7 +71,12 @@ class ByLevel:
         values = sum((x.codes if isinstance(x, Labels) else x).size for x in columns)
         if rows < _WORTHWHILE_ROWS * len(self.levels) and values < _MOST_WAITING_VALUES:
             return self
-        return ByLevel(self.summary_of, self.levels, self.summaries())
+        return replace(self, done=self.summaries(), waiting=())
+
+    def stacked(self) -> Stack:
+        """The summaries of all rows, where they are of a kind that stacks."""
+        rest = self.summaries()
+        return merge(self.stack, Stack.of(rest) if rest else None)  # type: ignore[no-any-return]
 
     @np.errstate(all="ignore")
     def summaries(self) -> Keyed:
@@ -70,4 +94,4 @@ class ByLevel:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A worker sends back no rows.
-        return ByLevel, (self.summary_of, self.levels, self.summaries())
+        return ByLevel, (self.summary_of, self.levels, self.summaries(), (), self.stack)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.data.table import Array
+from leastwise.data.table import Array, read_only
 from leastwise.losses import choice
 from leastwise.measure import direct, kernels
 from leastwise.measure.batches import Batch, rescaled
@@ -45,6 +45,18 @@ def mean_of_rows(batch: Batch, losses: Array) -> tuple[Moments, First | None]:
     """The mean of some losses, and the first row whose loss is not finite."""
     moments = Moments.of(losses, batch.weights, spread=False)
     return moments, None if math.isfinite(moments.mean[0]) else first(batch, ~np.isfinite(losses))
+
+
+def moments_of(series: list[Array], weights: Array | None) -> Moments:
+    """`Moments.of`, in one compiled pass where that pays."""
+    rows = len(series[0])
+    if weights is None and rows > 8 * kernels.BLOCK and kernels.pays(rows * len(series), 3e-9):
+        sums = np.array([kernels.series_sums(read_only(np.asarray(x, float))) for x in series]).T
+        powers = np.array([np.full(len(series), rows), *sums[1:3]] * 2 + [sums[5]])
+        moments, sound = Moments.from_sums(rows, float(rows), sums[0], powers)
+        if sound:
+            return moments
+    return Moments.of(series, weights)
 
 
 def first(batch: Batch, marked: Array) -> First | None:
@@ -114,8 +126,8 @@ def _compiled_spread(batch: Batch) -> Spread | None:
     if (arrays := kernels.arguments(batch)) is None:
         return None
     centre = rough_centre(arrays[0])
-    found = Spread.from_sums(centre, kernels.spread_sums(centre, *arrays).sum(axis=0)[:16])
-    return found and replace(found, products=None)
+    found, sound = Spread.from_sums(centre, kernels.spread_sums(centre, *arrays).sum(axis=0)[:16])
+    return replace(found, products=None) if sound else None
 
 
 def largest_error(source: Source) -> float:

@@ -15,7 +15,7 @@ from leastwise.measure import kernels, means, reasons
 from leastwise.measure.batches import Batch, cleaned
 from leastwise.measure.dependence import Means, View
 from leastwise.measure.intervals import critical_value, differences, mapped, mean_losses
-from leastwise.measure.scanning import Scan, scan
+from leastwise.measure.scanning import Scan, scan, scan_levels
 from leastwise.measure.sources import Source
 from leastwise.measure.tasks import WORST_ROWS, Summary, baseline
 from leastwise.measure.terms import SIGNED, huber_term, pinball_term, row_terms, terms_of
@@ -24,6 +24,7 @@ from leastwise.results.score import Split, WorstRow
 from leastwise.summaries.moments import Moments
 from leastwise.summaries.picks import Highest, Keyed
 from leastwise.summaries.spread import Spread
+from leastwise.summaries.stack import plain
 from leastwise.summaries.tally import Tally
 
 SAMPLE_ROWS = 1000
@@ -87,6 +88,13 @@ class NumberTask:
     def brief(self, batch: Batch) -> Summary:
         return self._brief(batch, self._scanned(batch))
 
+    def briefs(self, batch: Batch, levels: Array) -> tuple[Summary, Array] | None:
+        """`brief` for all levels as a stack, if a kernel can give it, and which are sound."""
+        if not self.compiled or batch.fine or batch.columns.keys() & {"group", "time"}:
+            return None
+        moments, spread, sound = scan_levels(batch, levels, self.terms.values())
+        return Summary(Means(moments), spread), sound
+
     def summary(self, batch: Batch) -> Summary:
         return self._summary(batch, self._scanned(batch))
 
@@ -120,9 +128,10 @@ class NumberTask:
     def metrics(self, summary: Summary) -> dict[str, Estimate]:
         found = summary.means.estimates(partial(self._estimates, summary))
         for name in found.keys() - {"r2", "snr", "mean_error"}:
-            undefined = not math.isfinite(found[name].value) and name in _RELATIVE
-            low = float(np.maximum(found[name].low, 0))
-            found[name] = Estimate(math.nan) if undefined else replace(found[name], low=low)
+            value, low, high = vars(found[name]).values()
+            defined = np.isfinite(value) | (name not in _RELATIVE)
+            figures = np.where(defined, [value, np.maximum(low, 0), high], math.nan)
+            found[name] = Estimate(*map(plain, figures))
         found["rmse"] = mapped(found["mse"], np.sqrt)
         found["r2"] = mapped(found["r2"], lambda x: 1 - np.exp(x))
         found["snr"] = mapped(found["snr"], lambda x: -10 * x / math.log(10))
@@ -143,15 +152,15 @@ class NumberTask:
         for name, centred in (("r2", True), ("snr", False)):
             mse, power = spread.mse, spread.power(centred)
             if view.means is None:
-                error = spread.ratio_error(centred) if view.moments.rows > 1 else math.nan
+                error = np.where(view.moments.rows > 1, spread.ratio_error(centred), math.nan)
             else:
                 about = spread.centre - self.centre + spread.drift if centred else -self.centre
                 squares, shifted = view.means[len(self.terms)], view.means[len(self.terms) + 1 :]
                 powers = squares - 2 * about @ shifted / len(about) + (about * about).mean()
                 influence = Moments.of(view.means[0] / mse - powers / power, view.weights)
                 error = influence.error_and_skew()[0][0]
-            ratio = float(np.log(mse / power)) if power else math.nan
-            reach = float(t * error) if mse else 0.0
+            ratio = plain(np.where(power, np.log(mse / power), math.nan))
+            reach = plain(np.where(mse, t * error, 0.0))
             found[name] = Estimate(ratio, ratio - reach, ratio + reach)
         return found
 

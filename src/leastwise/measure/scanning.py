@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from leastwise.data.table import Array
+from leastwise.data.table import Array, read_only
 from leastwise.measure import kernels, means
 from leastwise.measure.batches import Batch
 from leastwise.measure.tasks import WORST_ROWS
@@ -37,12 +37,8 @@ def scan(batch: Batch, terms: Iterable[tuple[int, float]]) -> Scan | None:
     size = max(abs(centre), abs(float(actual[0]) - float(predicted[0])), abs(float(actual[-1])))
     base = (math.frexp(size)[1] + 1023 - 100) << (52 - kernels.SIZE_SHIFT)
     blocks, sums, largest, bins, seen = kernels.scan(codes, parameters, centre, base, *arrays)
-    totals, own = blocks.sum(axis=0).T, sums.sum(axis=0)
-    ones = np.ones(len(codes))
-    powers = np.vstack([own[6] * ones, totals[1:3], own[16] * ones, totals[3:]])
-    spread = Spread.from_sums(centre, own[:16])
-    moments = Moments.from_sums(batch.rows, own[0], totals[0], powers)
-    if spread is None or moments is None or bins[1] or bins[-1] or base < 0:
+    moments, spread, sound = _centred(batch.rows, centre, blocks.sum(axis=0).T, sums.sum(axis=0))
+    if not sound or bins[1] or bins[-1] or base < 0:
         return None
     used = np.flatnonzero(bins > 0)
     binned = bool(seen % 2**kernels.SIZE_SHIFT)
@@ -53,3 +49,27 @@ def scan(batch: Batch, terms: Iterable[tuple[int, float]]) -> Scan | None:
     notable = np.array(sorted({*worst, *flawed, largest[1].argmax()}))
     rows = (notable[:, None] * kernels.BLOCK + np.arange(kernels.BLOCK)).ravel()
     return Scan(moments, spread, sizes, rows[rows < batch.rows])
+
+
+def scan_levels(
+    batch: Batch, levels: Array, terms: Iterable[tuple[int, float]]
+) -> tuple[Moments, Spread, Array]:
+    """For a clean batch in which each level occurs: stacks by level, and which are sound."""
+    counts = np.bincount(levels)
+    cuts = np.append(0, counts.cumsum())
+    arrays: Any = [
+        x if x is None else read_only(kernels.regrouped(read_only(x), read_only(levels), cuts))
+        for x in map(batch.columns.get, ("actual", "predicted", "weights"))
+    ]
+    codes, parameters = map(np.array, zip(*terms, strict=True))
+    centres = np.add.reduceat(arrays[0], cuts[:-1]) / counts
+    totals, own = kernels.run_sums(codes, parameters, centres, cuts, *arrays)
+    return _centred(counts, centres, totals.T, own.T)
+
+
+def _centred(rows: Any, centre: Any, totals: Array, own: Array) -> tuple[Moments, Spread, Any]:
+    ones = np.ones(totals.shape[1:])
+    powers = np.array([own[6] * ones, *totals[1:3], own[16] * ones, *totals[3:]])
+    spread, sound = Spread.from_sums(centre, own[:16])
+    moments, fit = Moments.from_sums(rows, own[0], totals[0], powers)
+    return moments, spread, sound & fit

@@ -1,6 +1,6 @@
 """All the metrics that suit some predictions, each with an interval."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -16,6 +16,7 @@ from leastwise.measure.number_task import NumberTask
 from leastwise.measure.previous import latest_rows, previous_value
 from leastwise.measure.sources import CHUNK, Source, from_arrays
 from leastwise.measure.tasks import Summary, Task
+from leastwise.results.base import Estimate
 from leastwise.results.score import GroupScore, Score
 
 
@@ -126,6 +127,8 @@ def score_source(source: Source, settings: Settings) -> Score:
         task = task.for_rows(source.rows)
         if task.size_shift and not source.roles.keys() & TAGS:
             quick, chunk = task.unchecked, CHUNK
+        elif task.compiled and not source.roles.keys() & {"group", "time"}:
+            chunk = 16 * CHUNK
     elif source.width > 1:
         chunk *= min(source.width, 4)
     summary_of = partial(_summary, task)
@@ -139,7 +142,7 @@ def score_source(source: Source, settings: Settings) -> Score:
 def _summary(task: Task, batch: Batch) -> Summary:
     batch = task.prepared(batch)
     summary = task.summary(batch)
-    summary.more["by"] = ByLevel.of(batch, task.brief)
+    summary.more["by"] = ByLevel.of(batch, task.brief, getattr(task, "briefs", None))
     if "time" in batch.columns:
         found = task.for_previous(batch)
         summary.more["latest"] = found and latest_rows(batch, *found)
@@ -162,10 +165,8 @@ def finished(
         found, remarks = previous_value(summary.more["latest"], *task.previous, used)
         fields["baselines"] |= {"previous": found} if found else {}
         fields["notes"] += remarks
-    groups, by = [], summary.more.get("by")
-    for level, brief in by.summaries().items() if by else ():
-        suited = {n: e for n, e in task.metrics(brief).items() if n in fields["metrics"]}
-        groups.append(GroupScore(spell_level(level), brief.means.moments.rows, suited))
+    levels = _levels(task, summary, fields["metrics"]) if summary.more.get("by") else ()
+    groups = [GroupScore(spell_level(level), rows, own) for level, rows, own in levels]
     groups.sort(key=lambda group: (-group.metrics[task.main].value, group.group))
     defined = [name for name, found in fields["metrics"].items() if np.isfinite(found.high)]
     bounds = [g.metrics[name].high for g in groups for name in defined if name in g.metrics]
@@ -175,6 +176,24 @@ def finished(
             "undefined for their values."
         )
     return Score(names=names, rows={"read": read, "used": used}, groups=groups, **fields)
+
+
+def _levels(task: Task, whole: Summary, suited: Container[str]) -> Iterator[tuple[str, int, Any]]:
+    """Each value of `by`, with its rows and metrics. Independent numbers are finished together."""
+    by = whole.more["by"]
+    if not isinstance(task, NumberTask) or whole.means.groups or whole.means.times:
+        for level, brief in by.summaries().items():
+            own = {name: found for name, found in task.metrics(brief).items() if name in suited}
+            yield level, brief.means.moments.rows, own
+        return
+    levels, stack = by.stacked()
+    found = {
+        name: map(Estimate, *(figures.tolist() for figures in vars(estimates).values()))
+        for name, estimates in task.metrics(stack).items()
+        if name in suited
+    }
+    each = (dict(zip(found, own, strict=True)) for own in zip(*found.values(), strict=True))
+    yield from zip(levels, stack.means.moments.rows.tolist(), each, strict=True)
 
 
 def reading_notes(clauses: tuple[str, ...], read: int, used: int) -> list[str]:

@@ -58,4 +58,6 @@ def _moments(data: Dataset, folds: Folds, per_fold: Sequence[Sequence[Affine]]) 
         return sums
 
     sums = data.summarise(power_sums, "Validating")
-    return Moments.from_sums(int(sums[0, 0]), sums[0, 0], sums[1], sums[[0, 1, 2, 0, 1, 2, 3]])
+    rows, powers = sums[0, 0], sums[[0, 1, 2, 0, 1, 2, 3]]
+    moments, sound = Moments.from_sums(int(rows), rows, sums[1], powers)
+    return moments if sound else None

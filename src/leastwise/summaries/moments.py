@@ -1,10 +1,12 @@
 """The mean of per-row values, with the moments that its interval needs."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from leastwise.data.table import Array
+from leastwise.summaries.stack import plain
 
 # Row i of `Moments.sums` is the sum of share^_SHARE_POWERS[i] * deviation^_POWERS[i].
 _SHARE_POWERS = np.array([2, 2, 2, 3, 3, 3, 3])
@@ -18,7 +20,7 @@ class Moments:
 
     `sums` has a column for each series. It is taken with each row's share of the weight and its
     deviation from the mean in units of `scale`, so that no unit or offset can overflow or cancel.
-    It is None where only the means were asked for.
+    It is None where only the means were asked for. Moments may be those of a `Stack`.
 
     >>> Moments.of(np.array([0.0, 0.0])).merge(Moments.of(np.array([36.0]))).mean
     array([12.])
@@ -57,22 +59,22 @@ class Moments:
 
     @staticmethod
     @np.errstate(all="ignore")
-    def from_sums(rows: int, weight: float, totals: Array, sums: Array) -> "Moments | None":
+    def from_sums(rows: Any, weight: Any, totals: Array, sums: Array) -> tuple["Moments", Any]:
         """From a kernel's sums of w v (`totals`), and of w², w²v, w²v², w³, w³v, w³v² and w³v³.
 
-        None where they have lost too many digits to be centred.
+        Also whether they are sound: they may have lost too many digits to be centred.
         """
         mean = totals / weight
-        sums = sums / weight ** _SHARE_POWERS[:, None]
+        sums = sums / _raised(weight, _SHARE_POWERS)[:, None]
         scale = np.sqrt(sums[2] / sums[0])
         centred = _moved(sums, 1 / scale, -mean / scale)
         sound = (centred[2] > 1e-4 * centred[0]) & (scale > 1e-60) & np.isfinite(centred[6])
-        fit = (sound | ~np.isfinite(mean)).all() and 1e-30 < weight < 1e30
-        return Moments(rows, weight, mean, scale, centred) if fit else None
+        fit = (sound | ~np.isfinite(mean)).all(axis=0) & (weight > 1e-30) & (weight < 1e30)
+        return Moments(rows, weight, mean, scale, centred), fit
 
     @np.errstate(all="ignore")
     def merge(self, other: "Moments") -> "Moments":
-        if not self.rows or not other.rows:
+        if self.mean.ndim == 1 and not (self.rows and other.rows):
             return self if self.rows else other
         rows, weight = self.rows + other.rows, self.weight + other.weight
         pooled = (self.mean * self.weight + other.mean * other.weight) / weight
@@ -87,21 +89,27 @@ class Moments:
     def _within(self, weight: float, mean: Array, scale: Array) -> Array:
         assert self.sums is not None
         moved = _moved(self.sums, self.scale / scale, (self.mean - mean) / scale)
-        return np.asarray(moved * (self.weight / weight) ** _SHARE_POWERS[:, None])
+        return np.asarray(moved * _raised(self.weight / weight, _SHARE_POWERS)[:, None])
 
     @property
-    def effective_rows(self) -> float:
+    def effective_rows(self) -> Any:
         """How many rows of equal weight would give as precise a mean (Kish's formula)."""
-        return 0.0 if self.sums is None else float(1 / self.sums[0, 0])
+        return 0.0 if self.sums is None else plain(1 / self.sums[0, 0])
 
     @np.errstate(all="ignore")
     def error_and_skew(self) -> tuple[Array, Array]:
         """The standard error of each mean and the skewness of that mean; NaN below two rows."""
-        if self.sums is None or self.rows < 2:
+        if self.sums is None:
             return self.mean * np.nan, self.mean * np.nan
         even, second, third = self.sums[0], self.sums[2], self.sums[6]
+        known = np.where(self.rows > 1, 1.0, np.nan)
         skew = np.where(second > 1e-200, third / second**1.5, 0.0)
-        return self.scale * np.sqrt(np.maximum(second, 0) / (1 - even)), skew
+        return known * self.scale * np.sqrt(np.maximum(second, 0) / (1 - even)), known * skew
+
+
+def _raised(base: Any, powers: Array) -> Array:
+    """Each power, of 3 at most, along a new first axis. Multiplying is faster than `**`."""
+    return np.array([base**0, base, base * base, base * base * base]).take(powers, 0)
 
 
 def _power_sums(deviations: Array, shares: Array | None) -> Array:
@@ -128,7 +136,7 @@ def _power_sums(deviations: Array, shares: Array | None) -> Array:
 
 def _moved(sums: Array, factor: Array, shift: Array | float) -> Array:
     """The sums once each deviation d has become factor * d + shift."""
-    scaled = np.where(sums == 0, 0.0, sums * factor ** _POWERS[:, None])
+    scaled = np.where(sums == 0, 0.0, sums * _raised(factor, _POWERS))
     a0, a1, a2, b0, b1, b2, b3 = scaled
     second = [a0, a1 + shift * a0, a2 + shift * (2 * a1 + shift * a0)]
     third = [b0, b1 + shift * b0, b2 + shift * (2 * b1 + shift * b0)]

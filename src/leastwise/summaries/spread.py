@@ -1,6 +1,5 @@
 """How the actual values spread, and how the errors move with them: what R² and SNR need."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from leastwise.data.table import Array
+from leastwise.summaries import stack
 
 _TINY = 1e-300
 
@@ -19,6 +19,7 @@ class Spread:
     The mean of the actual values is `centre + drift`: one float could not hold it closely enough
     under a large offset. With d = (actual - centre) / scale and e = error / scale, `products` sums
     share² z zᵀ over rows, for z = (1, mean e², mean d², each d). Intervals need it.
+    A spread may be that of a `Stack`.
     """
 
     weight: float
@@ -58,30 +59,30 @@ class Spread:
         return replace(plain, products=z.dot(z.T))
 
     @staticmethod
-    def from_sums(centre: float, sums: Array) -> "Spread | None":
-        """From a kernel's sums for one output; None where they have lost too many digits.
+    @np.errstate(all="ignore")
+    def from_sums(centre: Any, sums: Array) -> tuple["Spread", Any]:
+        """From a kernel's sums for one output, and whether they have kept enough digits.
 
         They are of w times (1, d, d², e, e², d e), then the upper triangle of w² z zᵀ, unscaled.
         """
         weight, first, second = sums[0], sums[1:6] / sums[0], sums[6:] / sums[0] ** 2
         drift, squares, error, squared_error, mixed = first[:, None]
         variance = squares - drift**2
-        sizes = (variance[0], squared_error[0] or 1.0, weight)
-        if not (all(1e-50 < size < 1e50 for size in sizes) and squares[0] < 8 * variance[0]):
-            return None
+        sizes = np.array([variance[0], squared_error[0] + (squared_error[0] == 0), weight])
+        sound = ((sizes > 1e-50) & (sizes < 1e50)).all(axis=0) & (squares[0] < 8 * variance[0])
         figures = (drift, variance, error, squared_error, mixed - drift * error)
-        plain = Spread(float(weight), np.array([centre]), *figures)
-        units = plain.scale ** np.array([0, 2, 2, 1])
+        plain = Spread(stack.plain(weight), np.array([centre]), *figures)
+        units = np.array([plain.scale**power for power in (0, 2, 2, 1)])
         square = second[[[0, 1, 2, 3], [1, 4, 5, 6], [2, 5, 7, 8], [3, 6, 8, 9]]]
-        return replace(plain, products=square / np.outer(units, units))
+        return replace(plain, products=square / (units[:, None] * units)), sound
 
     @property
     def mse(self) -> Any:
         return _pooled(self.squared_error)
 
     @cached_property
-    def scale(self) -> float:
-        return max(math.sqrt(_pooled(self.variance + self.squared_error)), _TINY)
+    def scale(self) -> Any:
+        return np.maximum(np.sqrt(_pooled(self.variance + self.squared_error)), _TINY)
 
     @np.errstate(all="ignore")
     def merge(self, other: "Spread") -> "Spread":
@@ -107,25 +108,29 @@ class Spread:
     def _products_for(self, whole: "Spread") -> Array:
         """The products about another centre and scale, which map z linearly."""
         factor, shift = self.scale / whole.scale, (self.centre - whole.centre) / whole.scale
-        mapping = np.diag([1, factor**2, factor**2, *[factor] * len(shift)])
+        assert self.products is not None
+        mapping, diagonal = np.zeros(self.products.shape), np.arange(len(self.products))
+        mapping[diagonal, diagonal] = [factor**0, factor**2, factor**2, *[factor] * len(shift)]
         mapping[2, 0], mapping[3:, 0] = _pooled(shift**2), shift
         mapping[2, 3:] = 2 * factor * shift / len(shift)
-        return np.asarray(mapping @ self.products @ mapping.T)
+        # Transposing puts a stack's axis first, where `@` takes it.
+        return np.asarray(mapping.T.mT @ self.products.T @ mapping.T).T
 
-    def power(self, centred: bool) -> float:
+    def power(self, centred: bool) -> Any:
         """The mean square of the actual values, about their means or about 0."""
         mean = 0.0 if centred else self.centre + self.drift
-        return float(_pooled(self.variance + mean * mean))
+        return stack.plain(_pooled(self.variance + mean * mean))
 
     @np.errstate(all="ignore")
-    def ratio_error(self, centred: bool) -> float:
+    def ratio_error(self, centred: bool) -> Any:
         """The relative standard error of MSE / `power`, for independent rows (the delta method)."""
         assert self.products is not None
         about = (self.drift if centred else -self.centre) / self.scale
         mse, power = np.array([self.mse, self.power(centred)]) / self.scale**2
-        slopes = np.array([_pooled(about**2), -power / mse, 1, *(-2 * about / len(about))]) / power
-        variance = slopes @ self.products @ slopes / (1 - self.products[0, 0])
-        return float(np.sqrt(np.maximum(variance, 0)))
+        slopes = np.array([_pooled(about**2), -power / mse, power**0, *(-2 * about / len(about))])
+        slopes /= power
+        variance = np.einsum("i...,ij...,j...->...", slopes, self.products, slopes)
+        return np.sqrt(np.maximum(variance / (1 - self.products[0, 0]), 0))
 
 
 def _pooled(by_output: Array) -> Any:

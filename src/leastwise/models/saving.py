@@ -6,8 +6,9 @@ import json
 import math
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, is_dataclass
+from functools import cache
 from importlib import import_module
 from typing import Any, TypeVar
 
@@ -29,15 +30,18 @@ _RECORDS = re.compile(
 _DTYPES = re.compile(r"[<|](f[48]|[iu][1248]|b1)")
 #: Longer arrays are written as their bytes, which is shorter and much faster.
 _LISTED = 256
+_PLAIN = (float, str, int, type(None))
+_FOREIGN = "it holds something that no model does"
 
 
 def save(
     fit: object, path: str | os.PathLike[str], inputs: Iterable[str] = (), noun: str = "model"
 ) -> None:
-    body = _encoded(fit)
+    body = _text(_encoded(fit))
     header = {"format": f"leastwise {noun}", "version": VERSION, "written_by": __version__}
     with atomic(path, inputs) as file:
-        file.write(json.dumps(header | {"sha256": _digest(body), "fit": body}).encode() + b"\n")
+        opening = _text(header | {"sha256": _digest(body)}).removesuffix(b"}")
+        file.writelines([opening, b', "fit": ', body, b"}\n"])
 
 
 def load(path: str | os.PathLike[str]) -> Fit:
@@ -70,7 +74,7 @@ def opened(path: str | os.PathLike[str], kind: type[Saved], noun: str, maker: st
             f"{saved['version']}. This one opens formats up to {VERSION}: upgrade it."
         )
     try:
-        if saved["version"] != VERSION or saved["sha256"] != _digest(saved["fit"]):
+        if saved["version"] != VERSION or saved["sha256"] != _digest(_text(saved["fit"])):
             raise ValueError("its contents do not match their checksum")
         fit = _decoded(saved["fit"])
         if not isinstance(fit, kind):
@@ -87,27 +91,47 @@ def opened(path: str | os.PathLike[str], kind: type[Saved], noun: str, maker: st
     return fit
 
 
-def _digest(body: Any) -> str:
-    return hashlib.sha256(json.dumps(body, allow_nan=False).encode()).hexdigest()
+def _text(value: Any) -> bytes:
+    return json.dumps(value, allow_nan=False, check_circular=False).encode()
+
+
+def _digest(text: bytes) -> str:
+    return hashlib.sha256(text).hexdigest()
+
+
+@cache
+def _record(kind: Any) -> tuple[str, Sequence[str]] | None:
+    """The name and fields under which a type is saved, if it is a record."""
+    if not (is_dataclass(kind) or hasattr(kind, "_fields")):
+        return None
+    name = f"{kind.__module__}.{kind.__name__}".removeprefix("leastwise.")
+    if not _RECORDS.fullmatch(name):
+        raise LeastwiseError(f"Only leastwise's own models can be saved, and {name} is not one.")
+    return name, [f.name for f in fields(kind) if f.init] if is_dataclass(kind) else kind._fields
+
+
+@cache
+def _kind(name: str) -> Any:
+    """The inverse of `_record`."""
+    module, _, title = f"leastwise.{name}".rpartition(".")
+    kind = getattr(import_module(module), title) if _RECORDS.fullmatch(name) else None
+    if getattr(kind, "__module__", None) != module or not _record(kind):
+        raise ValueError(_FOREIGN)
+    return kind
 
 
 def _encoded(value: Any) -> Any:
-    if isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, float) and not math.isfinite(value):
-        return {"float": repr(value)}
-    if value is None or isinstance(value, str | int | float):
+    if isinstance(value, float):
+        return value if math.isfinite(value) else {"float": repr(float(value))}
+    if isinstance(value, _PLAIN):
         return value
+    if isinstance(value, np.generic):
+        return _encoded(float(value) if isinstance(value, np.floating) else value.item())
     if isinstance(value, np.ndarray):
         return _encoded_array(value)
-    if is_dataclass(value) or hasattr(value, "_fields"):
-        name = f"{type(value).__module__}.{type(value).__name__}".removeprefix("leastwise.")
-        if not _RECORDS.fullmatch(name):
-            raise LeastwiseError(
-                f"Only leastwise's own models can be saved, and {name} is not one."
-            )
-        names = [f.name for f in fields(value) if f.init] if is_dataclass(value) else value._fields
-        return {"record": name, "fields": {key: _encoded(getattr(value, key)) for key in names}}
+    if record := _record(value.__class__):
+        name, keys = record
+        return {"record": name, "fields": {key: _encoded(getattr(value, key)) for key in keys}}
     if isinstance(value, Mapping):
         return {"pairs": [[_encoded(key), _encoded(item)] for key, item in value.items()]}
     if isinstance(value, list | tuple):
@@ -129,9 +153,13 @@ def _encoded_array(array: Any) -> dict[str, Any]:
 
 
 def _decoded(value: Any) -> Any:
+    if isinstance(value, _PLAIN):
+        return value
+    if isinstance(value, list):
+        return tuple(map(_decoded, value))
     match value:
-        case list():
-            return tuple(map(_decoded, value))
+        case {"record": name, "fields": held}:
+            return _kind(name)(**{key: _decoded(item) for key, item in held.items()})
         case {"float": str(text)}:
             return float(text)
         case {"list": list(items)}:
@@ -146,11 +174,4 @@ def _decoded(value: Any) -> Any:
                 else np.frombuffer(base64.b64decode(value["base64"]), dtype)
             )
             return np.array(flat, dtype).reshape(shape, order=order)
-        case {"record": str(name), "fields": dict(held)} if _RECORDS.fullmatch(name):
-            module, _, title = f"leastwise.{name}".rpartition(".")
-            kind = getattr(import_module(module), title)
-            if kind.__module__ == module and (is_dataclass(kind) or hasattr(kind, "_fields")):
-                return kind(**{key: _decoded(item) for key, item in held.items()})
-        case None | str() | int() | float():
-            return value
-    raise ValueError("it holds something that no model does")
+    raise ValueError(_FOREIGN)

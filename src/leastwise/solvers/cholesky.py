@@ -1,10 +1,13 @@
 """Factor cross-products in column order, passing over each column that earlier ones determine."""
 
+from contextlib import nullcontext
+
 import numpy as np
 
 from leastwise.data import doubled
 from leastwise.data.doubled import Doubled
 from leastwise.data.table import Array
+from leastwise.engine.threads import serial_blas
 
 #: In float64, a column with less of its squared norm unexplained cannot be told from none.
 _FLOOR = 1e-10
@@ -37,9 +40,11 @@ def _inverse_root(products: Array, floors: Array) -> Array:
         # NumPy has no triangular inverse. At this size, SciPy's earns back its import.
         from scipy.linalg.lapack import dpotrf, dtrtri
 
-        lower, failed = dpotrf(products.T, lower=True)
-        if not failed and (lower.diagonal() ** 2 > floors).all():
-            return np.asarray(dtrtri(lower, lower=True, overwrite_c=True)[0].T)
+        # SciPy has a BLAS of its own, whose threads would wait on NumPy's spinning ones.
+        with serial_blas() if size < 1500 else nullcontext():
+            lower, failed = dpotrf(products.T, lower=True)
+            if not failed and (lower.diagonal() ** 2 > floors).all():
+                return np.asarray(dtrtri(lower, lower=True, overwrite_c=True)[0].T)
     inverse = np.zeros((size, size))
     if size > 1:
         half = size // 2

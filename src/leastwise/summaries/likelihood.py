@@ -113,9 +113,11 @@ def hessian_of(pairs: Array, classes: int, scores: int) -> Array:
 
 def outline(tile: Tile, classes: int) -> tuple[Array, Array]:
     """The diagonal of `Z' W Z`, and each class's weighted sum of the rows of Z."""
-    squared = tile._replace(dense=tile.centred() ** 2, shift=None)
-    members = np.arange(classes)[:, None] == tile.target
-    return squared.sums(np.ones((1, len(tile.target))))[0], tile.sums(members.astype(float))
+    sums, z = tile.sums(1.0 * (np.arange(classes)[:, None] == tile.target)), tile.centred()
+    # A one is its own square.
+    squares, weighted = sums.sum(axis=0), z if tile.weights is None else z * tile.weights[:, None]
+    squares[tile.order[1 : 1 + z.shape[1]]] = np.einsum("ij,ij->j", weighted, z)
+    return squares, sums
 
 
 def firth_sums(tile: Tile, coefficients: Array, root: Array) -> Array:

@@ -95,8 +95,8 @@ def _spelt(value: float) -> str:
 
 def _is_code(value: float) -> bool:
     # Few measured values end so, which saves spelling them.
-    fraction = abs(value) % 1
-    return (fraction in (0, 0.25) or fraction > 0.899) and bool(_CODE.fullmatch(_spelt(value)))
+    likely = abs(value) % 1 in (0, 0.25) or abs(value) % 10 > 9.899
+    return likely and bool(_CODE.fullmatch(_spelt(value)))
 
 
 def _look(batch: Batch, suspect: _Suspect, step: int) -> tuple[Any, ...]:

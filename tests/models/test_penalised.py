@@ -231,3 +231,17 @@ def test_a_penalty_fitted_during_the_survey_equals_one_fitted_after_it(monkeypat
         fit = lw.fit(x, y, model=lw.Ridge(0.1), weights=weights)
         fits.append([coefficient.estimate for coefficient in fit.coefficients])
     np.testing.assert_allclose(*fits, rtol=1e-9)
+
+
+@pytest.mark.parametrize(("rows", "width"), [(200, 4), (60, 400)])
+@pytest.mark.parametrize("penalty", [0.1, None])
+def test_a_lasso_keeps_only_the_first_of_some_copies(rows, width, penalty):
+    for seed in range(3):
+        random = np.random.default_rng(seed)
+        x = random.normal(size=(rows, width))
+        y = x[:, :4] @ [2, 1, 0, 0.5] + random.normal(size=rows)
+        alone = lw.fit(x, y, model=lw.Lasso(penalty))
+        copied = np.column_stack([x, x[:, 0], 32 - 1.8 * x[:, 1]])
+        fit = lw.fit(copied, y, model=lw.Lasso(penalty))
+        assert fit.selected == alone.selected
+        np.testing.assert_allclose(fit.predict(copied), alone.predict(x), atol=1e-7)

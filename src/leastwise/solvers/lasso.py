@@ -98,9 +98,22 @@ def _one_target(
     return used, out[:, used]
 
 
+def _copies(gram: Array, factors: Array) -> Array:
+    """The columns that repeat an earlier one, at no lower penalty.
+
+    Any division of a slope among copies is a minimum. Penalised more, these get none of it.
+    """
+    squares = gram.diagonal()
+    first, later = np.nonzero(gram * gram > (1 - 1e-13) * squares * squares[:, None])
+    ties = (first < later) & (factors[later] >= (1 - 1e-12) * factors[first])
+    return np.bincount(later[ties], minlength=len(squares)) > 0
+
+
 def _descend(gram: Array, factors: Array, start: Array, pull: Array, settings: Array) -> Array:
     l1, l2, tolerances = settings
     out = np.empty((len(l1), len(start)))
+    if not l2.any():
+        factors = factors * (1 + _copies(gram, factors))
     run = descend if worth_compiling(2.5e-6 * len(l1) * (8 + len(start) ** 1.5)) else descend.plain
     if not run(gram, factors, start, pull.copy(), l1, l2, tolerances, out):
         warnings.warn(

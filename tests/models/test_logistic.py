@@ -172,6 +172,14 @@ def test_separation_by_a_rare_level_or_by_a_combination(rows):
     assert fitted(x[:, :2], x[:, 0] > x[:, 1]).findings[0].columns == ("x0", "x1")
 
 
+def test_separation_of_one_class_among_several_names_it():
+    x, y = problem(600, 2, 3)
+    y[x[:, 0] > 2] = 3
+    fit = fitted(x, y)
+    assert "x0 and x1 under 3." in fit.findings[0].message
+    assert {c.outcome for c in fit.coefficients if np.isnan(c.estimate)} == {"3"}
+
+
 def test_separation_agrees_with_linear_programming():
     from scipy.optimize import linprog
 

@@ -94,14 +94,17 @@ def _separation(design: Design, infinite: Array, notes: Sequence[str]) -> dict[s
     terms = [placed.term for placed in design.placed if involved[placed.span].any()]
     columns = tuple(columns_of(terms))
     way_out = "Firth's method (--firth) or " * (len(design.classes) == 2) + "a penalty"
-    one = len(columns) == 1
+    one, what = len(columns) == 1, listing(names)
+    affected = [name for name, x in zip(design.classes[1:], infinite, strict=False) if x.any()]
+    if len(affected) < len(infinite):
+        what = f"{what} under {listing(affected)}"
     message = (
         f"Separation: {listing(columns)} {'predicts' if one else 'together predict'} "
         f"{design.target_names[0]} without error in some or all rows, so no finite estimate exists "
-        f"for {listing(names)}. Use {way_out} (--penalty cv)."
+        f"for {what}. Use {way_out} (--penalty cv)."
     )
     note = (
-        f"No finite estimate exists for {listing(names)}, because of separation. Predictions and "
+        f"No finite estimate exists for {what}, because of separation. Predictions and "
         f"training errors come from a very weak ridge penalty: for estimates use {way_out}."
     )
     return {"findings": (Finding("separation", columns, message),), "notes": [*notes, note]}

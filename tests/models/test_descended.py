@@ -124,6 +124,34 @@ def test_smooth_losses_reach_their_minimum(settings, metric, intercept):
     assert metric(y, fit.predict(x)) == pytest.approx(best.fun, rel=1e-3)
 
 
+def spanning(rows, seed):
+    """A target that spans several orders of magnitude."""
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(rows, 3))
+    return x, np.exp(3 + x @ [1.2, -0.8, 0.4] + 0.7 * random.normal(size=rows))
+
+
+@pytest.mark.parametrize("batch", [1, 128, None])
+@pytest.mark.parametrize("rows", [60, 300, 1500])
+def test_the_squared_log_loss_ends_defined_and_below_that_of_a_constant(rows, batch):
+    for seed in range(4):
+        x, y = spanning(rows, seed)
+        fit = lw.fit(x, y, model=lw.Linear(loss="squared_log", solver=lw.Descent(batch=batch)))
+        assert lw.msle(y, fit.predict(x)) < 0.9 * np.log1p(y).var()
+
+
+def test_the_squared_log_loss_reaches_its_minimum_over_orders_of_magnitude():
+    x, y = spanning(5000, 0)
+
+    def loss(b):
+        predicted = b[0] + x @ b[1:]
+        return np.mean((np.log1p(predicted) - np.log1p(y)) ** 2) if predicted.min() > -1 else np.inf
+
+    best = minimize(loss, [20, 1, -1, 1], method="Nelder-Mead", options={"maxiter": 5000})
+    fit = lw.fit(x, y, model=lw.Linear(loss="squared_log"))
+    assert lw.msle(y, fit.predict(x)) == pytest.approx(best.fun, rel=0.01)
+
+
 @pytest.mark.parametrize("loss", ["absolute", "huber"])
 def test_gross_outliers_do_not_move_a_robust_fit_in_any_units(loss):
     y = Y + 1e5 * (np.arange(len(Y)) < 25)

@@ -13,6 +13,7 @@ from leastwise.engine import progress
 from leastwise.engine.loop import merge
 from leastwise.engine.threads import map_in_order, stop_if_abandoned
 from leastwise.errors import LeastwiseError
+from leastwise.losses import choice
 from leastwise.results.history import History, Stop
 from leastwise.solvers.descent import METHODS, Descent
 from leastwise.solvers.objective import CALL, Means, Objective, Standing, measured, on_shard
@@ -87,6 +88,8 @@ class Run:
         self.exact: Means | None = None
         self.stopped: Stop = "epochs"
         self._taken = 0
+        #: The best of the weights at which a full batch has measured the loss.
+        self._lowest = Best()
         #: Whether the course of the rate is ours to choose, with the minimum as the aim.
         self._free = objective.checkable and not validation and solver.tolerance != 0
         self._free &= solver.rate is None and solver.schedule is None
@@ -101,6 +104,12 @@ class Run:
                     self._cycle(length, stream)
         if self.best.epoch:
             self.state.weights[:] = self.best.weights
+        elif self._lowest.waited and self.stopped == "epochs":
+            self.state.weights[:] = self._lowest.weights
+        if self._free and self.objective.goal.code == choice.SQUARED_LOG:
+            self._retreat()
+        if self.trail and self._free:
+            self.trail[-1] = self.state.weights.copy()
         if not self._sampled().loss <= 2 * self.first.loss + 1e-9:
             raise self._divergence()
         return self
@@ -143,22 +152,16 @@ class Run:
         Near a smooth minimum this rule of Barzilai and Borwein's takes a tenth of the passes. It
         gives way, at the best weights so far, once the gradient stops shrinking.
         """
-        weights, decay, best, progress = (
-            self.state.weights,
-            self.state.decay,
-            Best(),
-            Best(margin=1),
-        )
+        weights, decay, progress = self.state.weights, self.state.decay, Best(margin=1)
         plain, start = Pace(PLAIN, self.batch, 0.0), self._standing(self.first, 1, 0.0)
         rate, last = self.objective.automatic(plain, start).rate, None
         while len(self.means) < self.epochs and self.stopped == "epochs":
             means, slope = self._full_gradient()
             slope += decay * weights
-            best.offer(means.loss + float(decay @ weights**2) / 2, weights)
             progress.offer(math.log(slope @ slope + 1e-300), weights)
             if self.stopped == "epochs":
                 if progress.waited > 4 or not means.loss <= 100 * self.first.loss:
-                    weights[:] = best.weights
+                    weights[:] = self._lowest.weights
                     return
                 step, change = (
                     (weights - last[0], slope - last[1]) if last else (slope, slope / rate)
@@ -169,6 +172,21 @@ class Run:
                 weights -= rate * slope
             self.rates.append(rate)
             self._record(means)
+
+    def _retreat(self) -> None:
+        """Go back toward the start until every row's loss is defined, and the mean stops falling."""
+        weights, best = self.state.weights, Best()
+        last = weights.copy()
+        for share in (1, *(1 - np.geomspace(0.002, 1, 12))):
+            weights[:] = share * last
+            means = self._over(self.feed, LOSS)[0]
+            if not means.error_rate:
+                best.offer(self._penalised(means), weights)
+            if best.waited:
+                break
+        weights[:] = best.weights if best.epoch else last
+        if self.exact and (weights != last).any():
+            self._check(0)
 
     def _cycle(self, length: int, stream: int) -> None:
         solver, steps, damping = self.solver, length * self.steps, 1.0
@@ -238,6 +256,8 @@ class Run:
 
     def _full_gradient(self) -> tuple[Means, Array]:
         means, gradient = self._over(self.feed, GRADIENT)
+        if self._free:
+            self._lowest.offer(self._penalised(means), self.state.weights)
         tolerance = self.solver.tolerance
         if self.objective.checkable and not self.validation and tolerance != 0:
             self._judge(means, gradient)
@@ -259,7 +279,10 @@ class Run:
             self.checks.append(self._over(self.validation, LOSS)[0].loss)
             self.best.offer(self.checks[-1], weights)
         elif self.solver.patience:
-            self.best.offer(means.loss + float(self.state.decay @ weights**2) / 2, weights)
+            self.best.offer(self._penalised(means), weights)
+
+    def _penalised(self, means: Means) -> float:
+        return means.loss + float(self.state.decay @ self.state.weights**2) / 2
 
     def _over(self, feed: Feed, method: int) -> tuple[Means, Array]:
         pace = Pace(method, self.batch, 1 / self.weight)

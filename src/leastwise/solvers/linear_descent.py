@@ -66,6 +66,10 @@ class LinearObjective:
         """The largest rate that is stable for such batches, or less where there are many steps."""
         curvature, noise = self._curvature(now), len(self.inverse) / pace.batch
         noise *= pace.batch < self.rows
+        if self.goal.code == choice.SQUARED_LOG and noise:
+            # A few rows near -1 make the mean curvature huge. The guard tames those, at the price
+            # of a bias, so a cycle heeds them only as it nears its end.
+            curvature = 2 * (curvature / 2) ** (0.75 * now.elapsed)
         rate = 1 / (curvature * (self.largest + noise) + self.stiffest_decay)
         if self.smallest and noise:
             rate = min(rate, _REACH / (curvature * self.smallest * now.steps))

@@ -85,6 +85,7 @@ def test_splines_are_natural_and_flat_outside():
         ("y ~ log(a - 2)", "log\\(a - 2\\) is undefined in"),
         ("y ~ C(g, 'z')", "no level 'z'"),
         ("y ~ __import__('os')", "no function"),
+        ("C(y) ~ a", "--model logistic"),
         ("y ~ a + y", "is the target"),
         ("y ~ " + "(" * 900 + "a" + ")" * 900, "nest more than 50"),
         ("y ~ I(" + "a + " * 900 + "a)", "nest more than 50"),

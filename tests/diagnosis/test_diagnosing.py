@@ -138,6 +138,25 @@ def test_each_printed_command_gives_the_advised_model(columns, run, tmp_path):
             assert fit["r2"] == pytest.approx(advice["errors"]["train"]["r2"]["value"], abs=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("spelt", "model"),
+    [(int, "logistic"), (bool, "linear"), (lambda y: min(y, 1), "linear"), (bool, "logistic")],
+)
+def test_advice_takes_the_target_as_the_diagnosis_did(spelt, model, run, tmp_path):
+    x = np.random.default_rng(0).uniform(-1, 1, (700, 3))
+    y = [spelt(n) for n in ((x[:, 0] > 0.5) * 1 + (np.sin(9 * x[:, 1]) * x[:, 2] > 0)).tolist()]
+    pd.DataFrame(x).add_prefix("x").assign(y=y).to_csv(path := tmp_path / "t.csv", index=False)
+    found, metric = lw.diagnose(path, "y", model=model), "rmse" if model == "linear" else "log_loss"
+    assert "trees" in [advice.model.name for advice in found.advice]
+    for advice in found.advice:
+        printed = json.loads(run(*shlex.split(advice.command)[1:], "--json").out)
+        called = lw.fit(path, "y", model=advice.model, formula=advice.formula).to_dict()
+        for fit in printed, called:
+            assert ("log_loss" in fit) == (metric == "log_loss")
+            if metric in fit:
+                assert fit[metric] == pytest.approx(advice.errors.train[metric].value, 1e-4)
+
+
 def test_each_python_call_gives_the_advised_model():
     x, y = problem(300, 3, lambda x: x[0] ** 2)
     for advice in lw.diagnose(x, y).advice:

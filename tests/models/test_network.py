@@ -172,3 +172,25 @@ def test_the_command_fits_saves_and_predicts(run, tmp_path, flags, column):
     assert lw.load(saved).to_dict() == json.loads(done.out)
     assert column in run("predict", saved, PENGUINS).out.splitlines()[0]
     assert run("fit", PENGUINS, *flags.split(), "--hidden", "8,a").status == 2
+
+
+@pytest.mark.parametrize(
+    ("model", "y", "classes"),
+    [
+        (lw.Network(), [0, 1, 2], ()),
+        (lw.Network(kind="classes"), [0, 1, 2], ("0", "1", "2")),
+        (lw.Trees(kind="classes"), [0, 1, 2], ("0", "1", "2")),
+        (lw.Trees(), [0, 1, 1], ("0", "1")),
+        (lw.Trees(kind="numbers"), [0, 1, 1], ()),
+    ],
+)
+def test_the_kind_settles_what_a_numbered_target_is(model, y, classes, tmp_path):
+    fit = lw.fit([1, 2, 3] * 20, y * 20, model=model)
+    assert fit.design.classes == classes
+    fit.save(tmp_path / "model.json")
+    assert lw.load(tmp_path / "model.json").specification.kind == model.kind
+
+
+def test_an_unknown_kind_is_refused():
+    with pytest.raises(lw.LeastwiseError, match="Did you mean 'classes'"):
+        lw.fit([1, 2, 3], [0, 1, 2], model=lw.Trees(kind="class"))

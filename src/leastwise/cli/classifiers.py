@@ -23,6 +23,10 @@ _classes, _trees, _map = map(_panel, ("Classifiers", "Trees", "Self-organising m
 
 @dataclass(frozen=True)
 class ClassifierFlags:
+    kind: Annotated[
+        str | None,
+        _classes("What trees or a network take the target for.", metavar="numbers|classes"),
+    ] = None
     firth: Annotated[
         bool | None, _classes("Use Firth's method, for separated or rare classes.", "--firth")
     ] = None

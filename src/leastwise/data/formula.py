@@ -56,6 +56,9 @@ def parse(text: str, table: Table) -> Formula:
     if len(text) > MAX_LENGTH:
         raise LeastwiseError(f"The formula is longer than the limit of {MAX_LENGTH:,} characters.")
     parser = _Parser(text, table)
+    if marked := re.match(r"\s*C\s*\(", text):
+        remedy = "to predict classes, name the target alone and use --model logistic"
+        raise parser.error(f"C() is for predictors; {remedy}", marked.end() - 1)
     target = parser.arithmetic(text_allowed=True)
     if not list(columns_in(target)):
         raise parser.error("the target must name a column", 0)

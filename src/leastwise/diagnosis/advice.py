@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from leastwise.data.dataset import Dataset
+from leastwise.data.problem import has_classes
 from leastwise.diagnosis.challenging import MATERIAL, Challenge, Challenger
 from leastwise.diagnosis.commands import Source, command
 from leastwise.diagnosis.sample import Sample
 from leastwise.measure.intervals import mapped
+from leastwise.models.base import Either
 from leastwise.results.diagnosis import Advice, Trial
 from leastwise.validation.baseline import Baseline
 
@@ -59,9 +61,13 @@ def advise(
     offered = [(c.attempt, trial) for c, trial in trials if trial.helps and c.attempt]
     # A sweeping formula is long and hard to read, and is worth giving only if nothing beats it.
     offered[1:] = [pair for pair in offered[1:] if not pair[0].candidate.sweeping]
+    classes = bool(offered) and has_classes(data.problem)
     for attempt, trial in offered[:_MOST]:
         candidate = attempt.candidate
-        text = command(data, candidate, source)
+        if isinstance(candidate.model, Either) and classes != bool(data.design.classes):
+            told = replace(candidate.model, kind="numbers" if classes else "classes")
+            candidate = candidate._replace(model=told)
+        text = command(data, candidate, source, classes)
         yield Advice(
             candidate.action,
             text,

@@ -23,13 +23,12 @@ class Source(NamedTuple):
     apart: frozenset[str] = frozenset()
 
 
-def command(data: Dataset, candidate: Candidate, source: Source) -> str:
+def command(data: Dataset, candidate: Candidate, source: Source, classes: bool) -> str:
+    """`classes` is whether `fit` would take the target for classes, if not told."""
     options, model = dict(_options(data, candidate)), candidate.model
     if not source.words:
         return _call(data, model, options, source.apart)
-    default = "logistic" if data.design.classes else "linear"
-    numeric = data.problem.table.columns[data.design.target_columns[0]].kind == "number"
-    if model.name != default or (numeric and (data.design.classes or _is_binary(data))):
+    if model.name != ("logistic" if classes else "linear"):
         options["model"] = model.name
     words = [word for pair in (options | model.settings()).items() for word in _flags(*pair)]
     return " ".join(["leastwise", "fit", *map(shell_word, [*source.words, *words])])
@@ -48,10 +47,6 @@ def _call(data: Dataset, model: Model, options: dict[str, Any], apart: frozenset
     settings = ", ".join(f"{name}={value!r}" for name, value in model.settings().items())
     arguments = ["data", *first, *named, f"model=lw.{type(model).__name__}({settings})"]
     return f"lw.fit({', '.join(arguments)})"
-
-
-def _is_binary(data: Dataset) -> bool:
-    return data.design.ranges.get(data.design.target_columns[0]) == (0, 1)
 
 
 def _options(data: Dataset, candidate: Candidate) -> Iterator[tuple[str, Any]]:

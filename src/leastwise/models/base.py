@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import fields
+from dataclasses import dataclass, field, fields
 from functools import cache
 from importlib import import_module
 from typing import Any, ClassVar, Literal
@@ -111,6 +111,19 @@ class Model(Learner):
         """The fields that differ from their defaults."""
         own = fields(self)  # type: ignore[arg-type]
         return {f.name: getattr(self, f.name) for f in own if getattr(self, f.name) != f.default}
+
+
+@dataclass(frozen=True)
+class Either(Model):
+    """A model of numbers or of classes. With no `kind`, the target decides."""
+
+    kind: Literal["numbers", "classes"] | None = field(default=None, kw_only=True)
+
+    @property
+    def predicts(self) -> Any:  # type: ignore[override]
+        if self.kind not in (None, "numbers", "classes"):
+            raise unknown("kind", self.kind, ["numbers", "classes"])
+        return self.kind or "either"
 
 
 def rows_of(data: Dataset) -> Rows:

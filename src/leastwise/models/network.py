@@ -8,6 +8,7 @@ import numpy as np
 from leastwise.data.dataset import Dataset
 from leastwise.data.scaling import common
 from leastwise.data.table import Array, Block
+from leastwise.models.base import Either
 from leastwise.models.fitted import Fit
 from leastwise.models.layered import Layered, Standardised
 from leastwise.models.scores import chances_of, require_classes
@@ -33,13 +34,14 @@ class Propagated(Standardised):
 
 
 @dataclass(frozen=True)
-class Network(Layered):
+class Network(Layered, Either):
     """A multilayer perceptron, for one or more numbers or for classes, trained by backpropagation.
 
     Each of the `hidden` layers gives `activation(x @ W + b)`: relu, tanh, sigmoid or linear.
     It minimises the mean `loss` on standardised targets plus `penalty * sum(W²)`, which is weight
     decay. Without `scale`, the loss and W are those of the columns and targets in their own units.
     Of several `restarts` from other random weights, the one with the least loss is kept.
+    `kind="classes"` is for numbered classes.
 
     >>> import leastwise as lw
     >>> either = [[0, 0], [0, 1], [1, 0], [1, 1]]
@@ -48,7 +50,6 @@ class Network(Layered):
     """
 
     name = "network"
-    predicts = "either"
     several_targets = True
 
     loss: str | None = field(default=None, kw_only=True)

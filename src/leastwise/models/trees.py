@@ -10,7 +10,7 @@ from leastwise.data.dataset import Batch, Dataset
 from leastwise.data.folds import Folds, Places
 from leastwise.data.table import Array
 from leastwise.errors import real_number, whole_number
-from leastwise.models.base import Model
+from leastwise.models.base import Either
 from leastwise.models.fitted import Fit
 from leastwise.models.forest import Forest, Inputs
 from leastwise.models.scores import require_classes, unseen_chances
@@ -36,12 +36,12 @@ class _Trained(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Trees(Model):
+class Trees(Either):
     """Boosted trees for numbers or classes: each is fitted to what the earlier ones got wrong.
 
     With no number of `trees`, growth stops when held-out training rows stop gaining. `leaves` is
     the most in one tree, and `rate` shrinks each. A table of over `max_rows` rows is sampled. By
-    default all of these follow from the table's size.
+    default all of these follow from the table's size. `kind="classes"` is for numbered classes.
 
     >>> import leastwise as lw
     >>> x = [i % 10 for i in range(200)]
@@ -50,7 +50,6 @@ class Trees(Model):
     """
 
     name = "trees"
-    predicts = "either"
 
     trees: int | None = None
     leaves: int | None = None

@@ -174,7 +174,7 @@ class Run:
             self._record(means)
 
     def _retreat(self) -> None:
-        """Go back toward the start until every row's loss is defined, and the mean stops falling."""
+        """Go back toward the start until each row's loss is defined and the mean stops falling."""
         weights, best = self.state.weights, Best()
         last = weights.copy()
         for share in (1, *(1 - np.geomspace(0.002, 1, 12))):

@@ -81,9 +81,11 @@ def loss_name(given: str | None, design: Design) -> str:
         raise unknown("loss", str(given), suitable)
     if name not in suitable:
         held, other = ("classes", "linear") if design.classes else ("numbers", "logistic")
+        kind = "numbers" if design.classes else "classes"
         raise LeastwiseError(
             f"The loss {given!r} does not suit {listing(map(repr, design.target_names))}, which is "
-            f"read as {held}. Choose from {listing(suitable)}, or use --model {other}."
+            f"read as {held}. Choose from {listing(suitable)}, or for {kind} use --model {other} "
+            f"or --model network --kind {kind}."
         )
     if name == "pinball" and _reverses(design):
         raise LeastwiseError(

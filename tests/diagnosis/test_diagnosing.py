@@ -157,6 +157,27 @@ def test_advice_takes_the_target_as_the_diagnosis_did(spelt, model, run, tmp_pat
                 assert fit[metric] == pytest.approx(advice.errors.train[metric].value, 1e-4)
 
 
+def test_advice_for_several_targets_fits_them_all(run, tmp_path):
+    x, y = problem(300, 2, lambda x: np.sin(3 * x[0]) * 2)
+    both = np.column_stack([y, 3 * y + x[:, 1]])
+    pd.DataFrame(np.hstack([x, both]), columns=[*"abyz"]).to_csv(path := tmp_path / "t.csv")
+    advice = lw.diagnose(path, ["y", "z"], use=["a", "b"]).advice[0]
+    fit = json.loads(run(*shlex.split(advice.command)[1:], "--json").out)
+    assert (fit["target"], bool(advice.formula)) == ("y, z", True)
+    assert fit["r2"] == pytest.approx(advice.errors.train["r2"].value)
+    advice = lw.diagnose(x, both).advice[0]
+    assert lw.fit(x, both, formula=advice.formula).r2 == pytest.approx(fit["r2"])
+    with pytest.raises(lw.LeastwiseError, match="left side is the first"):
+        lw.fit(path, ["y", "z"], formula="exp(y) ~ a")
+
+
+@pytest.mark.parametrize("model", [lw.Linear, lw.Network])
+def test_a_quantile_is_not_underfitted_for_missing_the_mean(model):
+    found = lw.diagnose(*problem(500, 1), model=model(loss="pinball", quantile=0.9))
+    assert (found.verdict, found.budget, found.advice) == ("unclear", None, ())
+    assert "0.9 quantile" in found.summary
+
+
 def test_each_python_call_gives_the_advised_model():
     x, y = problem(300, 3, lambda x: x[0] ** 2)
     for advice in lw.diagnose(x, y).advice:

@@ -33,10 +33,13 @@ class ColumnFlags:
 
     def arguments(self, table: "Table") -> dict[str, Any]:
         """The arguments of `fit` that these flags stand for."""
-        if self.formula is not None and (self.target or "~" not in self.formula):
-            raise LeastwiseError('A formula names its own target, as in --formula "y ~ a + b".')
         targets = split(self.target, table) or [self.formula]
+        if self.formula is not None and (
+            (self.target and not targets[1:]) or "~" not in self.formula
+        ):
+            raise LeastwiseError('A formula names its own target, as in --formula "y ~ a + b".')
         return {
+            "formula": self.formula if targets[1:] else None,
             "target": targets if len(targets) > 1 else targets[0],
             "use": split(self.use, table),
             "drop": split(self.drop, table),

@@ -91,11 +91,15 @@ def pose(data: Any, target: Any, choices: Choices, **roles: Any) -> Problem:
         from leastwise.data.formula import parse
 
         formula = parse(text, widened(table, extra))
-        if not set(targets) <= set(columns_in(formula.target)):
+        if len(targets) > 1 and formula.target != targets[0]:
+            raise LeastwiseError(
+                f"With several targets, the formula's left side is the first, {targets[0]!r}."
+            )
+        if not set(targets[:1]) <= set(columns_in(formula.target)):
             raise LeastwiseError(f"The formula's left side must name the target, {targets[0]!r}.")
         if use:
             raise LeastwiseError("A formula names its own columns: leave out --use.")
-        targets, use = (formula.target,), formula.named
+        targets, use = (formula.target, *targets[1:]), formula.named
     roles = {role: column(given, role) for role, given in roles.items() if given is not None}
 
     predicted = [name for expression in targets for name in columns_in(expression)]

@@ -60,7 +60,10 @@ def _options(data: Dataset, candidate: Candidate) -> Iterator[tuple[str, Any]]:
         open_ended = formula != candidate.formula
     elif candidate.formula:
         open_ended = False
-    yield ("formula", formula) if formula else ("target", list(map(written, design.targets)))
+    if not formula or len(design.targets) > 1:
+        yield "target", list(map(written, design.targets))
+    if formula:
+        yield "formula", formula
     if open_ended and dropped:
         yield "drop", dropped
     elif not formula and not open_ended:

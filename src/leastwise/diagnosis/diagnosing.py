@@ -2,10 +2,12 @@
 
 import math
 import os
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Unpack
 
 from leastwise.data import folds as splits
+from leastwise.data.design import Design
 from leastwise.data.frames import is_lazy
 from leastwise.data.opening import read
 from leastwise.data.problem import Choices
@@ -21,11 +23,12 @@ from leastwise.diagnosis.ordered import forward_errors
 from leastwise.diagnosis.repeats import depth_of_copies, folds_for_repeats
 from leastwise.diagnosis.sample import Sample, draw
 from leastwise.engine.threads import serial_blas
-from leastwise.models.base import rows_of
+from leastwise.models.base import Model, rows_of
 from leastwise.models.fitted import Fit
 from leastwise.models.linear import Linear
 from leastwise.models.validating import Study, study
 from leastwise.results.diagnosis import Budget, Diagnosis, Scatter, Verdict
+from leastwise.solvers.goal import loss_name
 from leastwise.validation.crossing import cross_validated
 from leastwise.validation.held_out import HeldOut, hold_out
 from leastwise.validation.training import restored
@@ -103,7 +106,8 @@ def diagnosed(s: Study, fit: Fit, held_out: HeldOut, source: Source) -> Diagnosi
     shares: budget.Shares | None = None
     judged: Verdict = "exact" if exact else "unclear"
     separated = plainly_separated(fit, errors)
-    if not exact and math.isfinite(sample.mean(challenge.own.losses)):
+    quantile = None if exact else model.settings().get("quantile")
+    if not (exact or quantile) and math.isfinite(sample.mean(challenge.own.losses)):
         with serial_blas():
             own = own_limit(model, sample, metric, plan.rounds[0].count, separated)
             challenge.run(variance=1 - sample.mean(own.limit) / sample.mean(own.now))
@@ -125,9 +129,10 @@ def diagnosed(s: Study, fit: Fit, held_out: HeldOut, source: Source) -> Diagnosi
     variance = None if separated or not shares else shares.variance.value
     drawn = (None, None) if exact else curves(model, data, plan, sample, held_out.per_fold)
     held = sample.held
+    summary = verdict.in_words(judged, straight, data.rows, _kinds(challenge), separated)
     return Diagnosis(
         verdict=judged,
-        summary=verdict.in_words(judged, straight, data.rows, _kinds(challenge), separated),
+        summary=verdict.of_quantile(quantile) if quantile else summary,
         metric=metric,
         errors=errors,
         forward=forward,
@@ -143,6 +148,7 @@ def diagnosed(s: Study, fit: Fit, held_out: HeldOut, source: Source) -> Diagnosi
         notes=(
             *errors.notes,
             *_remarks(sample, data.rows, metric),
+            *(_other_loss(model, data.design) if shares and metric == "mse" else ()),
             *challenge.notes,
             *unchecked,
             *unordered,
@@ -167,6 +173,14 @@ def _kinds(challenge: Challenge) -> list[str]:
         "network": "a network",
     }
     return [words for key, words in kinds.items() if key in actions]
+
+
+def _other_loss(model: Model, design: Design) -> Iterator[str]:
+    if (loss := loss_name(model.settings().get("loss"), design)) != "squared":
+        yield (
+            f"The budget splits the squared error, and the model minimises the {loss} loss. Where "
+            "errors are skewed that aims away from the mean, and the gap counts as bias."
+        )
 
 
 def _remarks(sample: Sample, rows: int, metric: str) -> list[str]:

@@ -23,6 +23,14 @@ def judge(shares: Shares, signal: bool | None, rows: int) -> Verdict:
     return "unclear" if doubtful else "good"
 
 
+def of_quantile(quantile: float) -> str:
+    return (
+        f"The model aims at the {quantile:g} quantile, and so misses the mean on purpose: its "
+        "squared error gives no verdict. To see what its terms miss, diagnose it with the squared "
+        "loss."
+    )
+
+
 def in_words(
     verdict: Verdict, straight: bool, rows: int, tried: Sequence[str], separated: bool
 ) -> str:

@@ -1,8 +1,10 @@
+import hashlib
 import io
 import json
 import pickle
 from datetime import date
 from decimal import Decimal
+from importlib import import_module
 
 import numpy as np
 import pandas as pd
@@ -107,10 +109,9 @@ def test_a_damaged_file_gets_a_message(frame, damage, message, tmp_path):
 
 @pytest.mark.parametrize("name", ["os.system", "models.saving.Mapping", "cli.reading.Reading"])
 def test_a_file_can_name_only_records(name, tmp_path):
-    from leastwise.models import saving
-
     body = {"record": name, "fields": {}}
-    saved = {"format": "leastwise model", "version": 1, "sha256": saving._digest(body), "fit": body}
+    digest = hashlib.sha256(json.dumps(body).encode()).hexdigest()
+    saved = {"format": "leastwise model", "version": 1, "sha256": digest, "fit": body}
     (tmp_path / "m.json").write_text(json.dumps(saved))
     with pytest.raises(lw.LeastwiseError, match="no model does"):
         lw.load(tmp_path / "m.json")
@@ -148,6 +149,26 @@ def test_kept_columns_are_copied_as_they_are_written(run, tmp_path):
     lw.load(model).predict_to(rows, tmp_path / "out.parquet", keep=["id", "zip", "a,b"])
     first = pd.read_parquet(tmp_path / "out.parquet").iloc[0, :3].tolist()
     assert first == ["9007199254740993", "00501", -1e-5]
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars", "arrow", "dict", "dask"])
+def test_columns_kept_from_a_frame_come_out_as_they_went_in(library, tmp_path):
+    at = pd.to_datetime(["2020-01-01 10:00:00.123456"] * 3).tz_localize("Europe/Paris")
+    keys = {"zip": ["00501", "01e3", "NA"], "id": pd.array([2**53 + 1, None, 3]), "at": at}
+    frame = pd.DataFrame(keys | {"x": [1, 2, 3]})
+    given = {
+        "pandas": lambda: frame,
+        "polars": lambda: import_module("polars").from_pandas(frame),
+        "arrow": lambda: pa.table(frame),
+        "dict": lambda: pa.table(frame).to_pydict(),
+        "dask": lambda: import_module("dask.dataframe").from_pandas(frame, npartitions=2),
+    }[library]()
+    fit = lw.fit({"x": [1, 2, 4], "y": [2, 4, 9]}, "y")
+    fit.predict_to(given, out := tmp_path / "out.parquet", keep=list(keys))
+    kept = pq.read_table(out, columns=list(keys))
+    assert kept.to_pydict() == pa.table(frame).select(keys).to_pydict()
+    fit.predict_to(given, out := tmp_path / "out.csv", keep=["ZIP", "id"])
+    assert out.read_text().splitlines()[1].startswith('"00501",9007199254740993,')
 
 
 def test_columns_kept_from_parquet_come_out_as_they_went_in(run, tmp_path):

@@ -34,9 +34,8 @@ class ColumnFlags:
     def arguments(self, table: "Table") -> dict[str, Any]:
         """The arguments of `fit` that these flags stand for."""
         targets = split(self.target, table) or [self.formula]
-        if self.formula is not None and (
-            (self.target and not targets[1:]) or "~" not in self.formula
-        ):
+        named_twice = self.target and len(targets) == 1
+        if self.formula is not None and (named_twice or "~" not in self.formula):
             raise LeastwiseError('A formula names its own target, as in --formula "y ~ a + b".')
         return {
             "formula": self.formula if targets[1:] else None,

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.data.table import Array, Block, Column, Labels, Table, Values, spans
+from leastwise.data.table import AS_STORED, Array, Block, Column, Labels, Table, Values, spans
 
 
 @lru_cache
@@ -121,7 +121,9 @@ class _ColumnsPart:
     values: Mapping[str, Any]
 
     def read(self, names: Sequence[str]) -> Block:
-        values = {name: as_numbers(self.values[name]) for name in names}
+        values = {
+            n: self.values[n] if n[:1] == AS_STORED else as_numbers(self.values[n]) for n in names
+        }
         return columns_block(self.start, self.rows, values)
 
 

@@ -73,6 +73,16 @@ def from_strings(strings: Sequence[str]) -> Arrow:
     return from_bytes(np.cumsum([0, *map(len, encoded)], dtype=np.int64), b"".join(encoded))
 
 
+def from_any(column: Any) -> Arrow:
+    """A column of any library, in its own type. Cells of mixed types become text."""
+    if isinstance(column, pa.Array | pa.ChunkedArray) or hasattr(column, "to_arrow"):
+        return whole(column.to_arrow() if hasattr(column, "to_arrow") else column)
+    try:
+        return whole(pa.array(column, from_pandas=True))
+    except (pa.ArrowException, OverflowError):
+        return from_strings(["" if cell is None else str(cell) for cell in column])
+
+
 def repeated(text: str, rows: int) -> Arrow:
     return from_strings([text]).take(from_numpy(np.zeros(rows, np.int8)))
 

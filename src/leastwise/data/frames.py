@@ -12,7 +12,7 @@ import numpy as np
 from leastwise.data.amending import amended
 from leastwise.data.arrays import columns_table, number_column
 from leastwise.data.options import Options
-from leastwise.data.table import Array, Column, Table, spell
+from leastwise.data.table import AS_STORED, Array, Column, Table, spell, spelling_among
 from leastwise.errors import LeastwiseError, counted
 
 _TEXT = Column("text")
@@ -75,9 +75,14 @@ def frame_table(
         repeated = Counter(names).most_common(1)[0][0]
         raise LeastwiseError(f"Two columns of {title} are called {repeated!r}. Rename one.")
     columns, values, notes, options = {}, {}, [], options.among(names)
+    copied, stored = {spelling_among(names, name) for name in options.copied}, {}
     for name, array in zip(names, arrays, strict=True):
         if found := native(array, name):
             columns[name], values[name] = found
+            if name in copied:
+                from leastwise.data.arrow import from_any
+
+                stored[name] = from_any(array)
         else:
             notes.append(f"{name} is left out: it holds neither numbers, dates nor text")
     if not values:
@@ -93,8 +98,12 @@ def frame_table(
         from leastwise.data.cells.columns import read_text
 
         rulings = read_text(columns, values, options)
+    values |= {AS_STORED + name: cells for name, cells in stored.items()}
     table = columns_table(values, columns, title)
-    return amended(replace(table, notes=tuple(notes)) if notes else table, rulings, options)
+    if notes or stored:
+        types = {name: cells.type for name, cells in stored.items()}
+        table = replace(table, notes=tuple(notes), stored=types)
+    return amended(table, rulings, options)
 
 
 def as_array(data: Any, name: str) -> Array:

@@ -52,7 +52,7 @@ def read(
 
     - `na`: more codes for a missing value. A number matches however it is spelt.
     - `text`: columns to read as labels, as they are written.
-    - `copied`: the same, for those that a text file or workbook has. Parquet keeps its types.
+    - `copied`: the same, for those that a text file or workbook has. Others keep their types.
     - `decimal`: "." or ",". `dates`: "dmy" or "mdy".
     - `separator`: one character, "tab" or "space".
     - `header`: the line or row that holds the column names, from 1, or 0 if none does.

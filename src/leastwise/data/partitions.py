@@ -168,11 +168,7 @@ def _columns(partition: Any) -> Iterator[Arrow]:
     else:
         matrix = partition.toarray() if hasattr(partition, "toarray") else partition
         columns = list(matrix.T) if matrix.ndim == 2 else [matrix]
-    for column in columns:
-        try:
-            yield pa.array(column, from_pandas=True)
-        except pa.ArrowException:  # cells of mixed types, which are read as a file's are
-            yield arrow.from_strings(["" if cell is None else str(cell) for cell in column])
+    return map(arrow.from_any, columns)
 
 
 @dataclass(frozen=True)

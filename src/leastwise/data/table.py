@@ -113,7 +113,7 @@ class Table:
 
     `name` is what messages call it, `notes` say how it was read, and `locate` words the place of a
     row (counted from 0) for a message, such as "cars.csv, line 12". `sources` are the files that
-    it came from, which no output may replace. `stored` has the Arrow types of Parquet's columns.
+    it came from, which no output may replace. `stored` has the Arrow types of exact copies.
     """
 
     name: str

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
@@ -108,7 +109,17 @@ def columnar_table(
         _Part(at, run.rows, run, styles, options) for at, run in zip(starts, runs, strict=False)
     ]
     locate = locator(starts, [run.locate for run in runs])
-    return Table(name, columns, parts, tuple(notes), locate), rulings
+    return Table(name, columns, parts, tuple(notes), locate, stored=_stored_types(files)), rulings
+
+
+def _stored_types(files: Sequence[Sequence[Run]]) -> dict[str, Arrow]:
+    """For each column that the files hold, the type that covers all of theirs, if one does."""
+    types, common = [runs[0].types() for runs in files], {}
+    for name in types[0].keys() - {name for runs in files for name in runs[0].folders}:
+        schemas = [pa.schema([(name, kind)]) for kind in {own[name] for own in types}]
+        with suppress(pa.ArrowException):
+            common[name] = pa.unify_schemas(schemas, promote_options="permissive").types[0]
+    return common
 
 
 def _examine(

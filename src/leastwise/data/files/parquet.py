@@ -3,7 +3,6 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
@@ -176,16 +175,6 @@ def runs_of(source: Source) -> list[Run]:
             runs.append(Run(source, (group,), first, rows, 0, folders))
         first += rows
     return runs or [Run(source, (), 0, 0, 0, folders)]
-
-
-def stored_types(files: Sequence[Sequence[Run]]) -> dict[str, Arrow]:
-    """For each column that the files hold, the type that covers all of theirs, if one does."""
-    types, common = [runs[0].types() for runs in files], {}
-    for name in types[0].keys() - {name for runs in files for name in runs[0].folders}:
-        schemas = [pa.schema([(name, kind)]) for kind in {own[name] for own in types}]
-        with suppress(pa.ArrowException):
-            common[name] = pa.unify_schemas(schemas, promote_options="permissive").types[0]
-    return common
 
 
 def placed(files: Sequence[Sequence[Run]], cluster: "Cluster") -> list[list[Run]]:

@@ -39,7 +39,7 @@ def read_files(paths: Sequence[str], options: Options, cluster: "Cluster | None"
     found = None
     if all(map(_is_parquet, sources)):
         from leastwise.data.files.columnar import columnar_table
-        from leastwise.data.files.parquet import placed, runs_of, stored_types
+        from leastwise.data.files.parquet import placed, runs_of
 
         files = [runs_of(source) for source in sources]
         wanted = list(files[0][0].types())
@@ -47,7 +47,6 @@ def read_files(paths: Sequence[str], options: Options, cluster: "Cluster | None"
             _match(sources[0], wanted, source, list(runs[0].types()))
         options = options.among(wanted)
         found = columnar_table(placed(files, cluster) if cluster else files, name, options)
-        found = found and (replace(found[0], stored=stored_types(files)), found[1])
     if found is None:
         findings = Findings()
         if cluster and (own := [source.name for source in sources if not _is_shared(source)]):

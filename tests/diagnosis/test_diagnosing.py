@@ -178,6 +178,14 @@ def test_a_quantile_is_not_underfitted_for_missing_the_mean(model):
     assert "0.9 quantile" in found.summary
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rare_class_that_the_columns_predict_is_not_called_no_signal(seed):
+    random = np.random.default_rng(seed)
+    x, noise = random.normal(size=(800, 3)), random.logistic(size=800)
+    assert lw.diagnose(x, 1.3 * x[:, 0] + noise > 4.3).verdict in ("good", "unclear")
+    assert lw.diagnose(x, noise > 3.7).verdict == "no_signal"
+
+
 def test_each_python_call_gives_the_advised_model():
     x, y = problem(300, 3, lambda x: x[0] ** 2)
     for advice in lw.diagnose(x, y).advice:

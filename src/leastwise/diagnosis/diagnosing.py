@@ -15,7 +15,7 @@ from leastwise.diagnosis import budget, verdict
 from leastwise.diagnosis.advice import advise, beats_baseline, compared
 from leastwise.diagnosis.challenging import Challenge
 from leastwise.diagnosis.checks import Evidence, run_checks
-from leastwise.diagnosis.checks.evidence import leading_metric
+from leastwise.diagnosis.checks.evidence import LINEAR, leading_metric
 from leastwise.diagnosis.commands import Source
 from leastwise.diagnosis.curves import curves
 from leastwise.diagnosis.limits import own_limit, plainly_separated
@@ -28,13 +28,17 @@ from leastwise.models.fitted import Fit
 from leastwise.models.linear import Linear
 from leastwise.models.validating import Study, study
 from leastwise.results.diagnosis import Budget, Diagnosis, Scatter, Verdict
+from leastwise.results.validation import Errors
 from leastwise.solvers.goal import loss_name
 from leastwise.validation.crossing import cross_validated
 from leastwise.validation.held_out import HeldOut, hold_out
+from leastwise.validation.plan import Plan
 from leastwise.validation.training import restored
 
 #: A fit is exact below this share of the baseline's error.
 _EXACT = 1e-12
+_SIGNIFICANT = 1e-3
+_OF_LINEAR = "The penalties and terms that were tried belong to a linear model, not to yours."
 
 
 def diagnose(
@@ -112,7 +116,8 @@ def diagnosed(s: Study, fit: Fit, held_out: HeldOut, source: Source) -> Diagnosi
             own = own_limit(model, sample, metric, plan.rounds[0].count, separated)
             challenge.run(variance=1 - sample.mean(own.limit) / sample.mean(own.now))
         shares = budget.split(challenge, own)
-        judged = verdict.judge(shares, beats_baseline(challenge), data.rows)
+        signal = _significant(fit, errors, metric, plan) or beats_baseline(challenge)
+        judged = verdict.judge(shares, signal, data.rows)
 
     trials = compared(challenge)
     # Against pure noise a penalty always gains, by predicting the mean: that is no advice.
@@ -149,6 +154,7 @@ def diagnosed(s: Study, fit: Fit, held_out: HeldOut, source: Source) -> Diagnosi
             *errors.notes,
             *_remarks(sample, data.rows, metric),
             *(_other_loss(model, data.design) if shares and metric == "mse" else ()),
+            *([_OF_LINEAR] if winners and model.name not in LINEAR else ()),
             *challenge.notes,
             *unchecked,
             *unordered,
@@ -161,6 +167,13 @@ def diagnosed(s: Study, fit: Fit, held_out: HeldOut, source: Source) -> Diagnosi
             data.design.classes,
         ),
     )
+
+
+def _significant(fit: Fit, errors: Errors, metric: str, plan: Plan) -> bool:
+    """Whether the fit's own test confirms a gain. A paired test misses one that few rows carry."""
+    p_value = fit.statistics.get("lr_p_value", fit.statistics.get("f_p_value", 1))
+    gains = errors.cv[metric].value < errors.baseline[metric].value
+    return gains and p_value < _SIGNIFICANT and plan.units is None
 
 
 def _kinds(challenge: Challenge) -> list[str]:

@@ -180,6 +180,14 @@ def test_separation_of_one_class_among_several_names_it():
     assert {c.outcome for c in fit.coefficients if np.isnan(c.estimate)} == {"3"}
 
 
+def test_a_fit_says_that_it_ignores_groups_and_counts_dates_in_seconds():
+    x, y = problem(60, 1)
+    table = {"day": np.arange(60).astype("datetime64[D]"), "shop": np.arange(60) % 9, "y": y}
+    notes = " ".join(lw.fit(table | {"x": x}, "y", use=["day", "x"], group="shop").notes)
+    assert "independent, whatever their shop" in notes
+    assert "day is a date, and counts as seconds" in notes
+
+
 def test_separation_agrees_with_linear_programming():
     from scipy.optimize import linprog
 

@@ -142,5 +142,9 @@ def _row_notes(data: Dataset) -> Iterator[str]:
         )
     for name, reason in data.left_out.items():
         yield f"{name} was left out: it {reason}."
-    for note in data.problem.table.notes:
+    table, design = data.problem.table, data.design
+    for name in (*design.columns, *design.target_columns):
+        if table.columns[name].kind == "date":
+            yield f"{name} is a date, and counts as seconds since 1970."
+    for note in table.notes:
         yield f"On reading: {note}."

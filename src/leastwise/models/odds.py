@@ -84,6 +84,9 @@ def _notes(data: Dataset, kept: Array, firth: bool) -> Iterator[str]:
     yield from redundancy(data.design, kept[1:])
     if firth:
         yield "Firth's method shrinks the estimates. Their intervals and tests are Wald's."
+    for role in ("group", "time"):
+        if name := data.problem.roles.get(role):
+            yield f"The standard errors take the rows as independent, whatever their {name}."
     if "weights" in data.problem.roles:
         yield "Only the weights' ratios matter. For rows that stand for several, use --counts."
 

@@ -17,7 +17,7 @@ jobs() {
     "$@" fit "$penguins" --target species --model perceptron >/dev/null
 }
 
-# Permissions do not stop root.
+# Permissions do not stop root. It runs the jobs as nobody, who must be able to read PYTHON.
 unprivileged=()
 [ "$(id -u)" != 0 ] || unprivileged=(setpriv --reuid=65534 --regid=65534 --clear-groups)
 

@@ -4,8 +4,10 @@ import argparse
 import re
 import sys
 import traceback
+from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
 from itertools import groupby
+from multiprocessing import get_context
 from pathlib import Path
 
 from harness import CASES, play
@@ -52,6 +54,21 @@ def row(name, outcome):
     return f"| {name} | {cost(outcome.ours)} | {peer} | {ratio} | {'; '.join(others)} |"
 
 
+def play_case(home, name, rounds):
+    import_module(home)
+    return play(CASES[name][1](), rounds)
+
+
+def play_apart(name, rounds):
+    """Each case has a new process, since one case's peers can slow another's.
+
+    For one, loading PyTorch midway splits scikit-learn between two OpenMP libraries, whose idle
+    threads fight for the cores: its boosted trees then take many times as long.
+    """
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(play_case, CASES[name][0], name, rounds).result()
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("filter", nargs="?", default="", help="a pattern for 'Title: case name'")
@@ -60,16 +77,16 @@ def main():
     arguments = parser.parse_args()
     modules = [import_module(f.stem) for f in sorted(Path(__file__).parent.glob("bench_*.py"))]
     titles = {module.__name__: module.TITLE for module in modules}
-    cases = [(titles[home], name, build) for name, (home, build) in CASES.items()]
+    cases = [(titles[home], name) for name, (home, _) in CASES.items()]
     cases = [c for c in cases if re.search(arguments.filter, f"{c[0]}: {c[1]}")]
     if arguments.list:
-        return print("\n".join(f"{title}: {name}" for title, name, _ in cases))
+        return print("\n".join(f"{title}: {name}" for title, name in cases))
     outcomes, failed = {}, []
     for title, group in groupby(sorted(cases, key=lambda c: c[0]), lambda c: c[0]):
         print(f"\n## {title}\n\n{HEAD}")
-        for _, name, build in group:
+        for _, name in group:
             try:
-                outcomes[name] = play(build(), 3 if arguments.quick else 7)
+                outcomes[name] = play_apart(name, 3 if arguments.quick else 7)
             except Exception:
                 traceback.print_exc()
                 failed.append(name)

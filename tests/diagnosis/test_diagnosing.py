@@ -178,6 +178,39 @@ def test_a_quantile_is_not_underfitted_for_missing_the_mean(model):
     assert "0.9 quantile" in found.summary
 
 
+def test_the_quantile_of_another_librarys_model_is_recognised():
+    from lightgbm import LGBMRegressor
+    from sklearn.compose import TransformedTargetRegressor
+    from sklearn.ensemble import GradientBoostingRegressor, HistGradientBoostingRegressor
+    from sklearn.linear_model import QuantileRegressor, Ridge
+    from sklearn.model_selection import GridSearchCV
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import QuantileTransformer, StandardScaler
+
+    from leastwise.models.foreign import Foreign
+
+    line = QuantileRegressor(quantile=0.8, alpha=0.0)
+    found = lw.diagnose(*problem(300, 1), model=make_pipeline(StandardScaler(), line))
+    assert (found.verdict, found.budget, found.advice) == ("unclear", None, ())
+    assert "0.8 quantile" in found.summary
+    for estimator, quantile in [
+        (GridSearchCV(TransformedTargetRegressor(line), {}), 0.8),
+        (GradientBoostingRegressor(loss="quantile", alpha=0.1), 0.1),
+        (HistGradientBoostingRegressor(loss="quantile", quantile=0.2), 0.2),
+        (LGBMRegressor(objective="quantile", alpha=0.3), 0.3),
+        (LGBMRegressor(objective="quantile"), 0.9),
+        (QuantileRegressor(alpha=0.1), None),
+        (GradientBoostingRegressor(loss="huber"), None),
+        (HistGradientBoostingRegressor(quantile=0.2), None),
+        (make_pipeline(QuantileTransformer(), Ridge(0.3)), None),
+    ]:
+        assert Foreign(estimator).outer_quantile() == quantile, estimator
+
+    x, y = problem(300, 1)
+    trees = LGBMRegressor(objective="quantile", n_estimators=20, verbose=-1)
+    assert (trees.fit(x, y).predict(x) == trees.set_params(alpha=0.9).fit(x, y).predict(x)).all()
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_rare_class_that_the_columns_predict_is_not_called_no_signal(seed):
     random = np.random.default_rng(seed)

@@ -110,7 +110,7 @@ def diagnosed(s: Study, fit: Fit, held_out: HeldOut, source: Source) -> Diagnosi
     shares: budget.Shares | None = None
     judged: Verdict = "exact" if exact else "unclear"
     separated = plainly_separated(fit, errors)
-    quantile = None if exact else model.settings().get("quantile")
+    quantile = None if exact else model.outer_quantile()
     if not (exact or quantile) and math.isfinite(sample.mean(challenge.own.losses)):
         with serial_blas():
             own = own_limit(model, sample, metric, plan.rounds[0].count, separated)

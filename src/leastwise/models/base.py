@@ -112,6 +112,10 @@ class Model(Learner):
         own = fields(self)  # type: ignore[arg-type]
         return {f.name: getattr(self, f.name) for f in own if getattr(self, f.name) != f.default}
 
+    def outer_quantile(self) -> float | None:
+        """The quantile that the model aims at, if it is one other than the median."""
+        return self.settings().get("quantile")
+
 
 @dataclass(frozen=True)
 class Either(Model):

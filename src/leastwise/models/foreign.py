@@ -19,6 +19,9 @@ from leastwise.errors import LeastwiseError
 from leastwise.models.base import Model
 from leastwise.validation.protocol import Predictor
 
+#: LightGBM's, whose parameters show no `alpha` unless one was given.
+_USUAL_QUANTILE = 0.9
+
 
 @contextmanager
 def _blamed(estimator: Any, doing: str) -> Iterator[None]:
@@ -109,6 +112,18 @@ class Foreign(Model):
     def probabilistic(self) -> bool:  # type: ignore[override]
         return hasattr(self.estimator, "predict_proba") or self.predicts != "classes"
 
+    def outer_quantile(self) -> float | None:
+        """As the estimators of scikit-learn, LightGBM and XGBoost name it."""
+        inner = _innermost(self.estimator)
+        with _blamed(inner, "to give its parameters"):
+            given = inner.get_params(deep=False) if hasattr(inner, "get_params") else {}
+        losses = [str(given[key]) for key in ("loss", "objective", "strategy") if key in given]
+        if not any("quantile" in loss for loss in losses or given):
+            return None
+        named = (given[key] for key in ("quantile", "quantile_alpha", "alpha") if key in given)
+        quantile = next(named, _USUAL_QUANTILE if losses else None)
+        return quantile if isinstance(quantile, float) and quantile != 0.5 else None
+
     def train(self, data: Dataset, where: str = "on all rows") -> Predictor:
         cloneable = hasattr(self.estimator, "get_params") and "sklearn.base" in sys.modules
         with _blamed(self.estimator, "to be copied"):
@@ -134,6 +149,14 @@ class Foreign(Model):
 
     def train_each(self, data: Dataset, subsets: Subsets) -> Sequence[Predictor]:
         return self.refit_each(data, subsets, self.train)
+
+
+def _innermost(estimator: Any) -> Any:
+    """What predicts inside pipelines, searches and other wrappers."""
+    if hasattr(estimator, "steps"):
+        return _innermost(estimator.steps[-1][1])
+    inner = getattr(estimator, "estimator", getattr(estimator, "regressor", None))
+    return estimator if inner is None else _innermost(inner)
 
 
 def _weight_option(estimator: Any) -> str:

@@ -71,7 +71,7 @@ def test_units_and_offsets_change_nothing():
 
 
 def test_threads_change_nothing(monkeypatch):
-    monkeypatch.setattr(boosting, "_THREADED_VALUES", 0)
+    monkeypatch.setattr(boosting, "_THREADED_VALUES", 1)
     table, y = problem(6000)
     answers = []
     for threads in ("1", "2"):

@@ -105,8 +105,8 @@ def _settings(growth: Growth, sample: Sample) -> dict[str, Any]:
         "boost_from_average": "false",
         "deterministic": "true",
         "force_col_wise": "true",
-        # OpenMP's threads meet at every split, which on a busy machine costs many small trees.
-        "num_threads": openmp_threads() if sample.columns.size > 5 * _THREADED_VALUES else 1,
+        # OpenMP's threads meet at every split, so each needs enough values to repay that.
+        "num_threads": min(openmp_threads(), 1 + sample.columns.size // _THREADED_VALUES),
         "seed": growth.seed % 2**31,
         "verbosity": -1,
     }

@@ -98,11 +98,14 @@ def _timed(contestant, repeats=1):
 
 
 class _Entrant:
-    """A first call loads what is needed. The second gives the answer and the peak memory."""
+    """First calls load what is needed. The next gives the answer and the peak memory."""
 
-    def __init__(self, contestant):
+    def __init__(self, contestant, warming=0.0):
         self.contestant, self.times = contestant, []
         (self.answer, self.seconds), self.peak = peak_of(contestant, _timed)
+        start = time.perf_counter()
+        while self.seconds < SLOW and time.perf_counter() - start < warming:
+            contestant()
         if self.seconds < 3 * SLOW:
             (self.answer, self.seconds), self.peak = peak_of(contestant, _timed)
         if self.seconds > SLOW:
@@ -130,11 +133,8 @@ def _entered(contestant):
 def play(contest, rounds):
     """Every contestant's timing, once each peer's answer has been checked against ours."""
     with warnings.catch_warnings(action="ignore"):
-        ours = _Entrant(contest.ours)
         # Some loops are compiled only once a process has spent a while without them.
-        start = time.perf_counter()
-        while ours.seconds < 0.5 and time.perf_counter() - start < 1:
-            contest.ours()
+        ours = _Entrant(contest.ours, warming=1.0)
         peers = {name: _entered(peer) for name, peer in contest.peers.items()}
         for peer in filter(None, peers.values()):
             contest.agree(ours.answer, peer.answer)

@@ -40,6 +40,10 @@ def seconds(*fields):
         ([" New  York", "New York\xa0", "Zu\u0308rich"], ["New York", "New York", "Zürich"]),
         (["male", "Male", "male", "MALE "], ["male"] * 4),
         (["Aa", "aa", "AA", "aa"], None),
+        (["male", "\uff2d\uff41\uff4c\uff45", "male"], ["male"] * 3),
+        (["A型", "\uff21型", "A型"], ["A型"] * 3),
+        (["ガス", "ｶﾞｽ", "ガス"], ["ガス"] * 3),
+        (["size 10²", "size 102", "size 102"], None),
         (["M"] * 4 + ["m"], ["M"] * 5),
     ],
 )

@@ -1,5 +1,7 @@
 """A table, wherever it lies, is typed columns and a list of parts that can each be read alone."""
 
+import re
+import unicodedata
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
@@ -148,12 +150,20 @@ def spelling_among(names: Collection[str], name: str) -> str:
 
 
 def _unbroken(name: str) -> str:
-    return "".join(name.replace("_", " ").split()).casefold()
+    return "".join(folded(name).replace("_", " ").split())
 
 
 def folded(text: str) -> str:
-    """Text without the differences of letter case and spacing."""
-    return " ".join(text.split()).casefold()
+    """Text without the differences of letter case, width and spacing."""
+    return " ".join(usual_width(text).split()).casefold()
+
+
+def usual_width(text: str) -> str:
+    """Text without the full-width and half-width forms that East Asian keyboards type."""
+    if text.isascii():
+        return text
+    # Normalising all of it would also turn 10² into 102.
+    return re.sub("[\uff01-\uffee]+", lambda run: unicodedata.normalize("NFKC", run[0]), text)
 
 
 def spans(rows: int, columns: int) -> list[slice]:

@@ -9,7 +9,7 @@ from leastwise.data.cells.dates import ORDERS
 from leastwise.data.cells.numbers import CURRENCY, MARKS, number_in, number_shaped, shape_of
 from leastwise.data.cells.survey import KIND_OF, Cell, Evidence
 from leastwise.data.options import Options, flag
-from leastwise.data.table import Kind
+from leastwise.data.table import Kind, folded, usual_width
 from leastwise.errors import counted, listing
 
 _NOUNS = {"number": "a number", "date": "a date", "boolean": "true or false"}
@@ -142,17 +142,19 @@ def _mostly(fitting: int, evidence: Evidence, kind: Kind, unit: str) -> bool:
 
 
 def _as_labels(name: str, evidence: Evidence, because: str) -> Ruling:
-    """Labels that differ only in letter case or a full stop take their commonest spelling."""
+    """Labels that differ only in case, width or a full stop take their commonest spelling."""
     labels = evidence.labels or Counter()
     spellings = defaultdict(list)
     for label in sorted(labels, key=lambda label: (-labels[label], label)):
-        spellings[label.casefold().removesuffix(".")].append(label)
+        spellings[folded(label).removesuffix(".")].append(label)
     respelt = {
         other: usual
         for usual, *others in spellings.values()
         for other in others
         # In short codes, such as the genotypes Aa and aa, case matters unless one is a rare slip.
-        if re.search(r"[^\W\d]{3}|^no$", usual, re.IGNORECASE) or 4 * labels[other] <= labels[usual]
+        if re.search(r"[^\W\d]{3}|^no$", usual, re.IGNORECASE)
+        or 4 * labels[other] <= labels[usual]
+        or usual_width(other) == usual_width(usual)
     }
     notes = [f"{name} is read as labels: {because}"] if because else []
     if respelt:
